@@ -1,0 +1,1 @@
+"""The maths and one feed's state: no I/O, clock or thread."""

@@ -1,0 +1,42 @@
+"""The one way that kernels are compiled.
+
+Numba does not notice when a cached kernel's callee in another file changes, so a kernel calls
+only kernels of its own file. A test holds every kernel to that.
+"""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+damaged_cache_entries: list[str] = []
+"""Names of the kernels that were compiled anew because their cache could not be read."""
+
+
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """A cache only saves time, so a damaged or full one must not stop the work."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling damaged bytes can raise anything
+            damaged_cache_entries.append(self._py_func.__name__)
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(Exception):
+            super().save_overload(sig, data)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, release the GIL, and cache wherever a folder is writable."""
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with contextlib.suppress(RuntimeError):  # raised where no cache folder is writable
+        compiled._cache = _ForgivingCache(function)
+    return cast(Function, compiled)

@@ -1,0 +1,91 @@
+"""What a feed tells: its status, and events that start, update and end alerts.
+
+A position (`sample`, `onset_sample`) counts the feed's samples so far, missing ones included.
+Times are seconds since 1970, UTC, or None where the samples came without any.
+"""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+
+class State(StrEnum):
+    WARMING = "warming"
+    NORMAL = "normal"
+    MIXED = "mixed"
+    UNRESOLVED = "unresolved"
+    STUCK = "stuck"
+    MISSING = "missing"
+    STALE = "stale"  # the daemon's judgement: a Feed has no clock
+
+
+class Kind(StrEnum):
+    MIXING_ONSET = "mixing_onset"
+    INSTRUMENT_CHANGE = "instrument_change"
+    STUCK = "stuck"
+    MISSING = "missing"
+    STALE = "stale"
+    CADENCE_CHANGE = "cadence_change"
+
+    @property
+    def is_condition(self) -> bool:
+        """A condition lasts until an event ends it. The other kinds happen at one moment."""
+        return self not in (Kind.INSTRUMENT_CHANGE, Kind.CADENCE_CHANGE)
+
+
+class Phase(StrEnum):
+    START = "start"
+    UPDATE = "update"  # a newer message and evidence for the open alert of this kind
+    END = "end"
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """Consecutive samples, None where missing. `first_sample` samples came before them."""
+
+    first_sample: int
+    values: list[float | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """One feed never gives two events with the same kind, phase and sample."""
+
+    kind: Kind
+    phase: Phase
+    sample: int
+    onset_sample: int
+    time: float | None
+    onset_time: float | None
+    message: str  # what happened and what to do, in plain words
+    evidence: dict[str, Any] = field(default_factory=dict)  # strict JSON: no NaN, no NumPy types
+    excerpt: Excerpt | None = None  # around the onset; only at a start
+
+
+@dataclass(frozen=True, slots=True)
+class MixingScale:
+    """How far to average, and the curve that says so."""
+
+    scale: int | None  # None where no bin size helps
+    curve: tuple[float | None, ...]  # R̄ for bins of 1, 2, … samples, as far as was searched
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    """A feed as it is now. What is not known is None."""
+
+    state: State
+    reason: str
+    warmup: float  # from 0 to 1
+    samples: int  # valid values, ever
+    missing: int  # missing values, ever
+    breaks: int  # steps in time that the cadence did not explain, ever
+    varied: bool  # whether it has ever had two different values
+    last_time: float | None
+    pe: tuple[float | None, ...]  # smallest τ first
+    rbar: float | None
+    tie_share: float | None  # of the steps in the window
+    missing_share: float | None  # of the window
+    interval: float | None  # seconds between samples, by their own timestamps
+    jitter: float | None  # mean departure of a step from the usual one, in seconds
+    mixing: MixingScale | None  # only while mixed

@@ -1,0 +1,51 @@
+"""What readers make of bytes, and what feeds are given."""
+
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Flags: TypeAlias = NDArray[np.bool_]
+# Files give arrays. Messages give lists, which cost far less for a few values.
+Numbers: TypeAlias = Floats | list[float]
+
+# NaN and infinity are missing values. Two NaNs with bits of their own mark cells without a value,
+# so the marks survive copying and storing as bytes, but not arithmetic or text.
+BLANK_BITS = 0x7FF8_0000_0000_0B1A
+ABSENT_BITS = 0x7FF8_0000_0000_0AB5
+BLANK = float(np.int64(BLANK_BITS).view(np.float64))
+"""An empty cell: missing where the feed was due a sample, and otherwise no sample."""
+ABSENT = float(np.int64(ABSENT_BITS).view(np.float64))
+"""Never a sample: a key that this record lacks, or a value that the logger only repeats."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reject:
+    """Input that was skipped."""
+
+    reason: str  # one of a few fixed snake_case words, fit for a metric label
+    detail: str  # where and why, for a person
+    count: int = 1
+
+
+@dataclass(slots=True)
+class Rows:
+    """Consecutive rows of one table. Every column, and `times`, has one entry a row."""
+
+    times: Numbers | None  # seconds since 1970, UTC; None where the rows carry no time
+    columns: dict[str, Numbers]
+    text: dict[str, list[str]] = field(default_factory=dict)  # as written, for columns asked for
+    units: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Series:
+    """Consecutive values of one feed."""
+
+    feed: str
+    times: Numbers | None
+    values: Numbers
+    arrival: bool = False  # the times tell when the values arrived, not when they were measured
+    unit: str = ""

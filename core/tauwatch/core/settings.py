@@ -1,0 +1,61 @@
+"""How one feed is analysed."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+from tauwatch.core.errors import UserError
+
+BLOCKS_PER_WINDOW = 10
+SENSITIVITIES = ("low", "normal", "high")
+
+
+def check_whole(name: str, value: object, lowest: int, highest: float = math.inf) -> None:
+    """Refuse, by name, what is not a whole number in the range."""
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        if lowest <= int(value) <= highest:
+            return
+    span = f"of at least {lowest:,}" if highest == math.inf else f"from {lowest:,} to {highest:,}"
+    raise UserError(f"{name} must be a whole number {span}, not {value!r}")
+
+
+@dataclass(frozen=True, slots=True)
+class FeedSettings:
+    """Lengths are in samples. Detectors work on blocks of a tenth of the window."""
+
+    order: int = 4
+    window: int = 5000
+    tau_min: int = 1
+    tau_max: int = 6
+    apen_m: int = 2
+    apen_r: float = 0.2  # times the standard deviation
+    apen_window: int = 1000
+    sensitivity: str = "normal"
+
+    def __post_init__(self) -> None:
+        check_whole("order", self.order, 3, 7)
+        check_whole("window", self.window, 500, 1_000_000)
+        check_whole("tau_min", self.tau_min, 1)
+        check_whole("tau_max", self.tau_max, self.tau_min + 1, self.tau_min + 19)
+        check_whole("apen_m", self.apen_m, 1, 10)
+        check_whole("apen_window", self.apen_window, 50, 100_000)
+        if not (isinstance(self.apen_r, Real) and 0 < self.apen_r < math.inf):
+            raise UserError(f"apen_r must be a number above 0, not {self.apen_r!r}")
+        if self.sensitivity not in SENSITIVITIES:
+            raise UserError(f"sensitivity must be low, normal or high, not {self.sensitivity!r}")
+        needed = max(
+            math.factorial(self.order), BLOCKS_PER_WINDOW * (self.order - 1) * self.tau_max
+        )
+        if self.window < needed:
+            raise UserError(
+                f"window must be at least {needed:,} for order {self.order} "
+                f"and tau_max {self.tau_max}, not {self.window:,}"
+            )
+
+    @property
+    def taus(self) -> range:
+        return range(self.tau_min, self.tau_max + 1)
+
+    @property
+    def block(self) -> int:
+        return self.window // BLOCKS_PER_WINDOW

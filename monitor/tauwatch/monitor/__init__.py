@@ -1,0 +1,1 @@
+"""Settings, the pipeline, the daemon and the commands."""

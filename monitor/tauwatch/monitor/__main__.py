@@ -1,0 +1,3 @@
+from tauwatch.monitor.cli import main
+
+main()

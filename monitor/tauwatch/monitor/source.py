@@ -1,0 +1,50 @@
+"""What the daemon asks of a source of samples."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from threading import Event
+from typing import Protocol
+
+from tauwatch.core.samples import Reject, Series
+
+
+@dataclass(slots=True)
+class Delivery:
+    """What is committed together, or not at all."""
+
+    series: list[Series] = field(default_factory=list)  # with times; in order for each feed
+    # The source's own notes on how far it has read, by key. None deletes a key.
+    positions: dict[str, bytes | None] = field(default_factory=dict)
+    rejects: list[Reject] = field(default_factory=list)
+    backlog: bool = False  # more is already waiting: the source is catching up
+
+
+class Stopping(Exception):
+    """The daemon is stopping, and the delivery was not committed."""
+
+
+@dataclass(frozen=True, slots=True)
+class SourceHealth:
+    up: bool
+    reason: str  # for a person; never holds a secret
+    backlog_bytes: int | None = None
+
+
+class Source(Protocol):
+    """Runs in a thread of its own, and holds one delivery at a time."""
+
+    @property
+    def name(self) -> str:
+        """Unique and stable: positions are kept under it, and it is a metric label."""
+
+    def run(
+        self, positions: Mapping[str, bytes], deliver: Callable[[Delivery], None], stop: Event
+    ) -> None:
+        """Read on from the committed positions, and return within a second of `stop`.
+
+        `deliver` returns once the delivery is on disk, however long that takes, or raises
+        `Stopping`. After any other exception the daemon builds the source anew and runs it again.
+        """
+
+    def health(self) -> SourceHealth:
+        """Called from other threads; never blocks."""
