@@ -12,9 +12,8 @@ SENSITIVITIES = ("low", "normal", "high")
 
 def check_whole(name: str, value: object, lowest: int, highest: float = math.inf) -> None:
     """Refuse, by name, what is not a whole number in the range."""
-    if isinstance(value, Integral) and not isinstance(value, bool):
-        if lowest <= int(value) <= highest:
-            return
+    if isinstance(value, Integral) and value is not True and lowest <= int(value) <= highest:
+        return
     span = f"of at least {lowest:,}" if highest == math.inf else f"from {lowest:,} to {highest:,}"
     raise UserError(f"{name} must be a whole number {span}, not {value!r}")
 
