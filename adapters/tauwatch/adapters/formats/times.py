@@ -1,0 +1,100 @@
+"""One time value, its zone, and the names that are never feeds."""
+
+import math
+import re
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+from tauwatch.core.errors import UserError
+
+# Counts from 1973 to 2200 are epoch times. Their size then tells the unit.
+EPOCH_RANGE = (1e8, 7.3e9)
+TICKS_PER_SECOND = (1, 10**3, 10**6, 10**9)
+
+_OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-])(\d\d?)(?::?([0-5]\d))?", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[][^()\[\]]*[)\]]\s*$")
+_TIME = re.compile(
+    r"(?:utc|gmt|local|system|unix|posix|epoch|iso)?"
+    r"(?:time|timestamp|ts|datetime|date|epoch|tmstamp|datetimestamp|unixtime|datum|zeit"
+    r"|zeitstempel|uhrzeit|datumzeit|datumuhrzeit|fecha|hora|fechahora|heure|dateheure|horodatage)"
+    r"(?:utc|gmt|local|lst|iso|iso8601|unix|epoch|start|end)?(?:s|sec|secs|seconds|ms|us|ns)?"
+)
+_COUNTER = re.compile(
+    r"(?:record|rec|row|line|sample|scan|seq|sequence)(?:number|num|nbr|nr|no|id|index)"
+    r"|record|row|seq|sequence|index|idx|ndx|chk|checksum|crc(?:8|16|32)?|unnamed\d+"
+)
+
+
+def zone(name: str) -> tzinfo:
+    """A zone from a name such as `Europe/Berlin`, or a fixed offset such as `-05:00`."""
+    if name.upper() in ("UTC", "GMT", "Z"):
+        return UTC
+    try:
+        if offset := _OFFSET.fullmatch(name):
+            span = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+            return timezone(-span if offset[1] == "-" else span)
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise UserError(
+            f"timezone must be a name such as Europe/Berlin or an offset such as -05:00, "
+            f"not {name!r}"
+        ) from None
+
+
+def epoch_ticks(count: float) -> int | None:
+    """Ticks in a second, if the number is an epoch time in s, ms, µs or ns."""
+    for ticks in TICKS_PER_SECOND:
+        if EPOCH_RANGE[0] * ticks <= count < EPOCH_RANGE[1] * ticks:
+            return ticks
+    return None
+
+
+def local_seconds(wall: datetime, where: tzinfo, previous: float = -math.inf) -> float:
+    """When clocks in a zone showed `wall`.
+
+    Autumn repeats an hour. A time in it is the first of the two, unless that lies far behind the
+    `previous` time of the same feed and the second lies nearer.
+    """
+    first = wall.replace(tzinfo=where).timestamp()
+    if first >= previous:
+        return first
+    second = wall.replace(tzinfo=where, fold=1).timestamp()
+    return second if previous - first >= abs(second - previous) else first
+
+
+def to_seconds(value: object, where: tzinfo = UTC, previous: float = -math.inf) -> float | None:
+    """Seconds since 1970 of an ISO 8601 text or an epoch count; None for anything else.
+
+    `where` is the zone of a text that names none; for `previous`, see `local_seconds`.
+    """
+    if isinstance(value, str):
+        try:
+            moment = datetime.fromisoformat(value) if "-" in value or "T" in value else None
+            if moment is not None:
+                return (
+                    moment.timestamp() if moment.tzinfo else local_seconds(moment, where, previous)
+                )
+            value = float(value)
+        except (ValueError, OverflowError):
+            return None
+    if isinstance(value, int | float) and (ticks := epoch_ticks(value)):
+        return value / ticks
+    return None
+
+
+def plain(name: str) -> str:
+    """A name without its case, punctuation and closing unit: `Time_UTC (s)` gives `timeutc`."""
+    return "".join(filter(str.isalnum, _UNIT.sub("", name).lower()))
+
+
+@lru_cache(maxsize=4096)
+def is_time_name(name: str) -> bool:
+    """Whether a column or field of this name holds a time, a date or a time of day."""
+    return _TIME.fullmatch(plain(name)) is not None
+
+
+@lru_cache(maxsize=4096)
+def is_bookkeeping(name: str) -> bool:
+    """Whether the name is that of a time, a record number or a checksum, and so of no feed."""
+    return name == "#" or is_time_name(name) or _COUNTER.fullmatch(plain(name)) is not None
