@@ -1,0 +1,6 @@
+"""The state folder and its SQLite database."""
+
+from tauwatch.adapters.store.database import Database, StoreError, metadata
+from tauwatch.adapters.store.folder import state_folder
+
+__all__ = ["Database", "StoreError", "metadata", "state_folder"]

@@ -1,0 +1,173 @@
+"""The SQLite database: opening, upgrading and transactions."""
+
+import contextlib
+import sqlite3
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from sqlalchemy import Connection, MetaData, NullPool, create_engine
+from sqlalchemy.exc import DBAPIError
+
+from tauwatch.adapters.store import schema
+from tauwatch.adapters.store.folder import make_file, make_folder, place_for_damage
+from tauwatch.core.errors import UserError
+
+FILE_NAME = "tauwatch.db"
+metadata = MetaData()
+
+_REASONS = {
+    sqlite3.SQLITE_BUSY: "locked",
+    sqlite3.SQLITE_LOCKED: "locked",
+    sqlite3.SQLITE_FULL: "full",
+    sqlite3.SQLITE_CORRUPT: "damaged",
+    sqlite3.SQLITE_NOTADB: "damaged",
+    sqlite3.SQLITE_IOERR: "io",
+    sqlite3.SQLITE_CANTOPEN: "io",
+    sqlite3.SQLITE_READONLY: "io",
+    sqlite3.SQLITE_PERM: "io",
+    sqlite3.SQLITE_PROTOCOL: "io",
+}
+
+
+class StoreError(UserError):
+    """The database could not be used, and the transaction left no trace."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason  # locked, full, damaged or io
+
+
+class Database:
+    """Safe to share between threads. Get one from `create` or `open`."""
+
+    def __init__(self, folder: Path, *, read_only: bool, patience: float) -> None:
+        self.folder = folder
+        self.path = folder / FILE_NAME
+        self._read_only = read_only
+        self._patience = patience
+        # SQLAlchemy begins no transaction of its own accord: `read` and `write` do.
+        self.engine = create_engine(
+            "sqlite://",
+            creator=self._connect,
+            poolclass=NullPool,
+            isolation_level="AUTOCOMMIT",
+            hide_parameters=True,
+        )
+        self._writing = threading.Lock()
+        self._writer: Connection | None = None
+
+    @classmethod
+    def create(cls, folder: Path) -> "Database":
+        """The daemon's database: made if it is absent, and upgraded if it is old."""
+        database = cls(folder, read_only=False, patience=0.5)
+        make_folder(folder)
+        with contextlib.suppress(FileExistsError):
+            make_file(database.path)  # SQLite gives its side files the same mode
+        try:
+            with database._explained(), contextlib.closing(database._connect()) as driver:
+                driver.execute("PRAGMA auto_vacuum = INCREMENTAL")
+                driver.execute("PRAGMA journal_mode = WAL")
+            with database.write() as connection:
+                schema.upgrade(connection, database.path)
+        except BaseException:
+            database.close()
+            raise
+        return database
+
+    @classmethod
+    def open(cls, folder: Path, *, read_only: bool = True) -> "Database":
+        """A daemon's database for a command to use, whether or not that daemon is running."""
+        database = cls(folder, read_only=read_only, patience=30)
+        try:
+            database.path.stat()
+        except (FileNotFoundError, NotADirectoryError):
+            raise UserError(
+                f"there is no tauwatch database in {folder}. "
+                "Name the daemon's state folder with --state."
+            ) from None
+        except OSError as error:
+            raise UserError(
+                f"cannot open {database.path}: {error.strerror}. "
+                "The daemon's user and the members of its group can."
+            ) from None
+        with database.read() as connection:
+            schema.require_current(connection, database.path)
+        return database
+
+    @contextlib.contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction that is on disk when the block ends, or else is rolled back."""
+        with self._writing, self._explained():
+            if self._writer is None:
+                self._writer = self.engine.connect()
+            driver = driver_of(self._writer)
+            # A transaction that reads first would fail at once on a lock, without waiting.
+            driver.execute("BEGIN IMMEDIATE")
+            try:
+                yield self._writer
+                driver.commit()
+            except BaseException:
+                driver.rollback()
+                raise
+
+    @contextlib.contextmanager
+    def read(self) -> Iterator[Connection]:
+        """One moment's data. It never blocks a writer, but the log grows while it is held."""
+        with self._explained(), self.engine.connect() as connection:
+            driver_of(connection).execute("BEGIN")
+            yield connection
+
+    def close(self) -> None:
+        with self._writing:
+            if self._writer is not None:
+                self._writer.close()
+                self._writer = None
+
+    def __enter__(self) -> "Database":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _connect(self) -> sqlite3.Connection:
+        # Even a reader opens the file for writing, so that it can clear up its side files.
+        driver = sqlite3.connect(
+            f"{self.path.absolute().as_uri()}?mode=rw",
+            uri=True,
+            timeout=self._patience,
+            isolation_level=None,
+            check_same_thread=False,
+        )
+        driver.execute(f"PRAGMA query_only = {self._read_only}")
+        driver.execute("PRAGMA synchronous = FULL")
+        driver.execute("PRAGMA foreign_keys = ON")
+        driver.execute("PRAGMA secure_delete = OFF")  # or the journal is written twice
+        driver.execute(f"PRAGMA journal_size_limit = {32 << 20}")
+        return driver
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (DBAPIError, sqlite3.Error) as error:
+            cause = getattr(error, "orig", error)
+            reason = _REASONS.get(getattr(cause, "sqlite_errorcode", 0) & 0xFF)
+            if reason is None:
+                raise
+            raise StoreError(reason, f"cannot use {self.path}: {cause}") from None
+
+
+def driver_of(connection: Connection) -> sqlite3.Connection:
+    """For the few statements that run at every commit, where SQLAlchemy's own cost would show."""
+    driver: sqlite3.Connection = connection.connection.dbapi_connection  # type: ignore[assignment]
+    return driver
+
+
+def set_aside(folder: Path) -> Path:
+    """Move a damaged database out of the way, and say where to."""
+    place = place_for_damage(folder)
+    for suffix in ("-wal", "-shm", ""):
+        with contextlib.suppress(FileNotFoundError):
+            (folder / f"{FILE_NAME}{suffix}").rename(place / f"{FILE_NAME}{suffix}")
+    return place
