@@ -1,0 +1,64 @@
+"""What the daemon publishes for other threads to read. Nothing in a view changes afterwards."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from tauwatch.core.results import Kind, Status
+
+
+@dataclass(frozen=True, slots=True)
+class FeedView:
+    name: str
+    source: str
+    status: Status
+    apen: float | None = None
+    tau_min: int = 1  # the τ of status.pe[0]
+    unit: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)  # see `check_labels`
+
+
+@dataclass(frozen=True, slots=True)
+class SourceView:
+    name: str
+    up: bool
+    reason: str = ""
+    catching_up: bool = False  # its last delivery said that more was waiting
+    backlog_bytes: int | None = None
+    last_delivery: float | None = None  # seconds since 1970
+    deliveries: int = 0
+    restarts: int = 0
+    rejects: Mapping[str, int] = field(default_factory=dict)  # by reason
+
+
+@dataclass(frozen=True, slots=True)
+class EndpointView:
+    """One place that notifications go to."""
+
+    name: str
+    pending: int = 0
+    oldest_pending: float | None = None  # seconds since 1970
+    sent: int = 0
+    failures: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class AlertsView:
+    stale: frozenset[str] = frozenset()  # feeds
+    active: frozenset[tuple[str, Kind]] = frozenset()  # feed and kind
+    last_change: Mapping[str, float] = field(default_factory=dict)  # by feed
+    endpoints: Sequence[EndpointView] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    feeds: Sequence[FeedView] = ()
+    sources: Sequence[SourceView] = ()
+    alerts: AlertsView = AlertsView()
+    # By a fixed snake_case word. List every kind from the start, so that a first fault is a rise.
+    faults: Mapping[str, int] = field(default_factory=dict)
+    published: float | None = None  # seconds since 1970
+    commits: int = 0
+    storage_ok: bool = True  # the last write succeeded
+    database_bytes: int | None = None
+    feed_limit: int | None = None
+    settings_ok: bool = True  # the last reload succeeded

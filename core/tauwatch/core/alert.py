@@ -1,0 +1,120 @@
+"""An alert: what a feed's events add up to, with the same id and JSON wherever it is raised."""
+
+import base64
+import hashlib
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from tauwatch.core.results import Event, Excerpt, Kind, Phase
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# No i, l, o or u, which people misread.
+_ID_LETTERS = bytes.maketrans(
+    b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", b"0123456789abcdefghjkmnpqrstvwxyz"
+)
+
+
+def alert_id(feed: str, kind: Kind, sample: int, time: float | None) -> str:
+    """Ten characters that depend on the alert alone. Stored alerts rely on this never changing."""
+    moment = "" if time is None else f"{time:.3f}"
+    digest = hashlib.sha256(f"{kind}\n{sample}\n{moment}\n{feed}".encode(errors="replace")).digest()
+    return base64.b32encode(digest)[:10].translate(_ID_LETTERS).decode()
+
+
+def iso_time(time: float | None) -> str | None:
+    """ISO 8601 in UTC, to the millisecond. None where there is no time, or no such date."""
+    if time is None:
+        return None
+    try:
+        moment = _EPOCH + timedelta(milliseconds=round(time * 1000))
+    except (OverflowError, ValueError):
+        return None
+    text = moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds")
+    return text.replace("+00:00", "Z")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Alert:
+    """Positions and times are those of `Event`."""
+
+    id: str
+    feed: str
+    kind: Kind
+    time: float | None
+    sample: int
+    onset_time: float | None
+    onset_sample: int
+    message: str
+    evidence: dict[str, Any]
+    updated_sample: int  # where the message and evidence come from
+    excerpt: Excerpt | None = None
+    end_time: float | None = None
+    end_sample: int | None = None
+    end_message: str | None = None
+    version: str | None = None  # of tauwatch
+    settings: dict[str, Any] | None = None
+    # Only the daemon knows the rest. These times are by its clock, not the instrument's.
+    source: str | None = None
+    recorded_time: float | None = None
+    ack_time: float | None = None
+    ack_by: str | None = None
+    ack_note: str | None = None
+
+    @classmethod
+    def started(cls, feed: str, event: Event, **origin: Any) -> "Alert":
+        """The alert that an event starts. `origin` gives fields such as version and settings."""
+        return cls(
+            id=alert_id(feed, event.kind, event.sample, event.time),
+            feed=feed,
+            kind=event.kind,
+            time=event.time,
+            sample=event.sample,
+            onset_time=event.onset_time,
+            onset_sample=event.onset_sample,
+            message=event.message,
+            evidence=event.evidence,
+            updated_sample=event.sample,
+            excerpt=event.excerpt,
+            **origin,
+        )
+
+    def after(self, event: Event) -> "Alert":
+        """The alert once an update or end has come. One from its past changes nothing."""
+        if self.end_sample is not None or event.sample < self.updated_sample:
+            return self
+        if event.phase is Phase.END:
+            return replace(
+                self, end_time=event.time, end_sample=event.sample, end_message=event.message
+            )
+        return replace(
+            self, message=event.message, evidence=event.evidence, updated_sample=event.sample
+        )
+
+    @property
+    def open(self) -> bool:
+        """A condition is open until it ends, and a one-off until it is acknowledged."""
+        return (self.end_sample if self.kind.is_condition else self.ack_time) is None
+
+    def to_json(self, *, excerpt: bool = False) -> dict[str, Any]:
+        """Plain values, with times in ISO 8601. The excerpt is long, so it comes on request."""
+        fields = asdict(replace(self, excerpt=self.excerpt if excerpt else None))
+        for key in ("time", "onset_time", "end_time", "recorded_time", "ack_time"):
+            fields[key] = iso_time(fields[key])
+        if not excerpt:
+            del fields["excerpt"]
+        return fields | {"kind": self.kind.value, "open": self.open}
+
+
+def fold_events(feed: str, events: Iterable[Event], **origin: Any) -> list[Alert]:
+    """One feed's alerts, in the order in which they started. See `Alert.started` for `origin`."""
+    alerts: list[Alert] = []
+    latest: dict[Kind, int] = {}
+    for event in events:
+        if event.phase is Phase.START:
+            latest[event.kind] = len(alerts)
+            alerts.append(Alert.started(feed, event, **origin))
+        elif (index := latest.get(event.kind)) is not None:
+            alerts[index] = alerts[index].after(event)
+    return alerts
