@@ -22,12 +22,16 @@ def upgrade() -> None:
         sa.Column("source", sa.Text, nullable=False),
         sa.Column("unit", sa.Text, nullable=False),
         sa.Column("skip_through", sa.Float),
+        sa.Column("seen", sa.Float, nullable=False),
+        sa.Column("first_settings", sa.JSON, nullable=False),
         sqlite_autoincrement=True,
     )
     op.create_table(
         "snapshots",
         sa.Column("feed", sa.Integer, sa.ForeignKey("feeds.id"), primary_key=True),
         sa.Column("through", sa.Integer, nullable=False),
+        sa.Column("samples", sa.Integer, nullable=False),
+        sa.Column("missing", sa.Integer, nullable=False),
         sa.Column("data", sa.LargeBinary, nullable=False),
     )
     op.create_table(

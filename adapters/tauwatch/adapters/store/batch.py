@@ -1,0 +1,95 @@
+"""Samples of many feeds in three flat arrays, as they are queued and as they are journalled."""
+
+import struct
+from array import array
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tauwatch.adapters.store.seal import seal, unseal
+from tauwatch.core.samples import Floats, Numbers
+
+_COUNTS = struct.Struct("<II")
+
+
+class Batch:
+    """Numbers are only ever copied as bytes, so marked NaNs keep their bits.
+
+    A run is some consecutive samples of one feed. It takes two numbers in `_runs`: twice the
+    feed's id, plus one if the times are those of arrival; and how many samples there are.
+    """
+
+    __slots__ = ("_runs", "_times", "_values")
+
+    def __init__(self) -> None:
+        self._runs = array("I")
+        self._times = array("d")
+        self._values = array("d")
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    @property
+    def runs(self) -> int:
+        return len(self._runs) // 2
+
+    def add(self, feed: int, times: Numbers, values: Numbers, arrival: bool) -> None:
+        if len(times) != len(values):
+            raise ValueError(f"{len(times)} times for {len(values)} values")
+        self._runs.fromlist([2 * feed + arrival, len(values)])
+        if isinstance(times, list):
+            self._times.fromlist(times)
+        else:
+            self._times.frombytes(_bytes_of(times))
+        if isinstance(values, list):
+            self._values.fromlist(values)
+        else:
+            self._values.frombytes(_bytes_of(values))
+
+    def extend(self, other: "Batch") -> None:
+        self._runs.extend(other._runs)
+        self._times.extend(other._times)
+        self._values.extend(other._values)
+
+    def encode(self) -> bytes:
+        counts = _COUNTS.pack(self.runs, len(self))
+        return seal(counts, *map(memoryview, (self._runs, self._times, self._values)))
+
+    def extend_encoded(self, data: bytes) -> None:
+        """Append what `encode` gave, or raise `Damaged` and append nothing."""
+        body = unseal(data)
+        runs, samples = _COUNTS.unpack_from(body)
+        times_at = _COUNTS.size + 8 * runs
+        values_at = times_at + 8 * samples
+        self._runs.frombytes(body[_COUNTS.size : times_at])
+        self._times.frombytes(body[times_at:values_at])
+        self._values.frombytes(body[values_at:])
+
+    def feed_of_each_run(self) -> NDArray[np.uint32]:
+        return np.frombuffer(self._runs, np.uint32)[::2] >> 1
+
+    def by_feed(
+        self, wanted: NDArray[np.bool_] | None = None
+    ) -> Iterator[tuple[int, Floats, Floats, bool]]:
+        """Feed id, times, values and arrival: each feed's wanted runs in order, joined up."""
+        keys, counts = np.frombuffer(self._runs, np.uint32).reshape(-1, 2).T.astype(np.int64)
+        starts = np.cumsum(counts) - counts
+        order = np.argsort(keys >> 1, kind="stable")
+        if wanted is not None:
+            order = order[wanted[order]]
+        if not len(order):
+            return
+        keys, counts, starts = keys[order], counts[order], starts[order]
+        ends = np.cumsum(counts)
+        index = np.repeat(starts + counts - ends, counts) + np.arange(ends[-1])
+        times, values = np.frombuffer(self._times)[index], np.frombuffer(self._values)[index]
+        last = np.append(keys[1:] != keys[:-1], True)
+        start = 0
+        for key, end in zip(keys[last].tolist(), ends[last].tolist(), strict=True):
+            yield key >> 1, times[start:end], values[start:end], bool(key & 1)
+            start = end
+
+
+def _bytes_of(numbers: Floats) -> memoryview:
+    return np.ascontiguousarray(numbers, np.float64).view(np.uint8).data

@@ -1,0 +1,92 @@
+"""Which feeds there are, and how far the daemon has got with them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
+
+from sqlalchemy import JSON, Column, Connection, Float, Integer, Table, Text, bindparam, select
+from sqlalchemy.dialects.sqlite import insert
+
+from tauwatch.adapters.store.database import metadata
+from tauwatch.adapters.store.snapshots import snapshots
+from tauwatch.core.settings import FeedSettings
+
+feeds = Table(
+    "feeds",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("source", Text, nullable=False),
+    Column("unit", Text, nullable=False),
+    Column("skip_through", Float),
+    Column("seen", Float, nullable=False),  # the runtime at its last delivery
+    Column("first_settings", JSON, nullable=False),
+    sqlite_autoincrement=True,
+)
+progress = Table(
+    "progress",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("recorded_through", Integer, nullable=False),
+    Column("runtime", Float, nullable=False),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class FeedRecord:
+    id: int  # never used again, since the journal may still name a retired feed
+    name: str
+    source: str
+    first_settings: FeedSettings  # those to replay with, until there is a snapshot
+    unit: str = ""
+    skip_through: float | None = None  # the feed has its rows up to this time from elsewhere
+
+
+class Progress(NamedTuple):
+    recorded_through: int  # the alerts of the journal's rows up to this one are stored
+    runtime: float  # seconds for which daemons have run on this database; no clock can step it
+
+
+def load(connection: Connection) -> list[tuple[FeedRecord, float]]:
+    """Each feed, and the runtime at which it was last seen."""
+    return [
+        (FeedRecord(id_, name, source, FeedSettings(**settings), unit, skip_through), seen)
+        for id_, name, source, unit, skip_through, seen, settings in connection.execute(
+            select(feeds)
+        )
+    ]
+
+
+def last_id(connection: Connection) -> int:
+    query = "SELECT seq FROM sqlite_sequence WHERE name = 'feeds'"
+    return connection.exec_driver_sql(query).scalar() or 0
+
+
+def put(connection: Connection, records: Iterable[FeedRecord]) -> None:
+    """Add feeds, or change the source, unit and `skip_through` of known ones."""
+    statement = insert(feeds).values(seen=select(progress.c.runtime).scalar_subquery())
+    changes = {key: statement.excluded[key] for key in ("source", "unit", "skip_through")}
+    statement = statement.on_conflict_do_update(index_elements=["id"], set_=changes)
+    connection.execute(statement, [asdict(record) for record in records])
+
+
+def remove(connection: Connection, feed: int) -> None:
+    connection.execute(snapshots.delete().where(snapshots.c.feed == feed))
+    connection.execute(feeds.delete().where(feeds.c.id == feed))
+
+
+def load_progress(connection: Connection) -> Progress:
+    query = select(progress.c.recorded_through, progress.c.runtime)
+    return Progress(*connection.execute(query).one())
+
+
+def save_recorded(connection: Connection, through: int) -> None:
+    connection.execute(progress.update().values(recorded_through=through))
+
+
+def save_runtime(connection: Connection, runtime: float, seen: Mapping[int, float]) -> None:
+    """Together, so that no crash makes a feed look longer gone than it is."""
+    connection.execute(progress.update().values(runtime=runtime))
+    if seen:
+        statement = feeds.update().where(feeds.c.id == bindparam("feed"))
+        connection.execute(statement, [{"feed": id_, "seen": at} for id_, at in seen.items()])

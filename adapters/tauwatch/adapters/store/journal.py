@@ -1,0 +1,75 @@
+"""Samples that may be in no snapshot yet: one row for each commit."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Column, Connection, Integer, LargeBinary, Table, func, select
+
+from tauwatch.adapters.store.batch import Batch
+from tauwatch.adapters.store.database import driver_of, metadata
+from tauwatch.adapters.store.seal import Damaged
+
+journal = Table(
+    "journal",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+    sqlite_autoincrement=True,  # snapshots name rows that are long gone, so ids must not recur
+)
+ROW_BYTES = 24  # roughly what SQLite adds to a row
+REPLAY_SAMPLES = 1_000_000
+
+
+@dataclass(slots=True)
+class Stretch:
+    """Consecutive rows of the journal."""
+
+    batch: Batch
+    last_row: int = 0
+    size: int = 0  # bytes on disk
+    wanted: NDArray[np.bool_] | None = None  # for each run, where some are in a snapshot already
+
+
+def append(connection: Connection, data: bytes) -> int:
+    cursor = driver_of(connection).execute("INSERT INTO journal (data) VALUES (?)", (data,))
+    return cast(int, cursor.lastrowid)
+
+
+def prune(connection: Connection, through: int) -> None:
+    connection.execute(journal.delete().where(journal.c.id <= through))
+
+
+def last_row(connection: Connection) -> int:
+    return connection.scalar(select(func.max(journal.c.id))) or 0
+
+
+def replay(
+    connection: Connection,
+    rows: range,
+    saved_through: Mapping[int, int],
+    on_damage: Callable[[int, bytes], None],
+) -> Iterator[Stretch]:
+    """The rows in pieces of bounded size, less what each feed's snapshot already holds."""
+    query = "SELECT id, data FROM journal WHERE id >= ? AND id < ? ORDER BY id"
+    cursor = driver_of(connection).execute(query, (rows.start, rows.stop))
+    while True:
+        batch, size, ids, ends = Batch(), 0, [], []
+        for row, data in cursor:
+            try:
+                batch.extend_encoded(data)
+                size += len(data) + ROW_BYTES
+            except Damaged:
+                on_damage(row, data)
+            ids.append(row)
+            ends.append(batch.runs)
+            if len(batch) >= REPLAY_SAMPLES:
+                break
+        if not ids:
+            return
+        feeds, which = np.unique(batch.feed_of_each_run(), return_inverse=True)
+        saved = np.array([saved_through.get(feed, 0) for feed in feeds.tolist()])
+        wanted = np.repeat(ids, np.diff(ends, prepend=0)) > saved[which]
+        yield Stretch(batch, ids[-1], size, wanted)

@@ -1,0 +1,31 @@
+"""How far each source has read, in notes of its own."""
+
+from collections.abc import Mapping
+
+from sqlalchemy import Column, Connection, LargeBinary, Table, Text, select
+
+from tauwatch.adapters.store.database import driver_of, metadata
+
+positions = Table(
+    "positions",
+    metadata,
+    Column("source", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("value", LargeBinary, nullable=False),
+)
+_PUT = "INSERT INTO positions VALUES (?, ?, ?) ON CONFLICT (source, key) DO UPDATE SET value = ?3"
+_DELETE = "DELETE FROM positions WHERE source = ? AND key = ?"
+
+
+def load(connection: Connection, source: str) -> dict[str, bytes]:
+    query = select(positions.c.key, positions.c.value).where(positions.c.source == source)
+    return {row.key: row.value for row in connection.execute(query)}
+
+
+def update(connection: Connection, source: str, changes: Mapping[str, bytes | None]) -> None:
+    driver = driver_of(connection)
+    for key, value in changes.items():
+        if value is None:
+            driver.execute(_DELETE, (source, key))
+        else:
+            driver.execute(_PUT, (source, key, value))

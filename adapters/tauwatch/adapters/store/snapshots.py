@@ -1,0 +1,57 @@
+"""Each feed's state as plain arrays, and the last journal row that went into it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Column, Connection, ForeignKey, Integer, LargeBinary, Table, select
+
+from tauwatch.adapters.store.database import metadata
+from tauwatch.adapters.store.seal import seal, unseal
+
+Arrays: TypeAlias = Mapping[str, NDArray[Any]]
+
+snapshots = Table(
+    "snapshots",
+    metadata,
+    Column("feed", Integer, ForeignKey("feeds.id"), primary_key=True),
+    Column("through", Integer, nullable=False),
+    # The counts are in the data too. Out here they survive its loss.
+    Column("samples", Integer, nullable=False),
+    Column("missing", Integer, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+)
+_REPLACE = snapshots.insert().prefix_with("OR REPLACE")
+# MessagePack: each array's name gives its type, shape and bytes.
+_DECODER = msgspec.msgpack.Decoder(dict[str, tuple[str, tuple[int, ...], memoryview]])
+
+
+class Snapshot(NamedTuple):
+    feed: int
+    through: int
+    samples: int
+    missing: int
+    data: bytes
+
+
+def encode(arrays: Arrays) -> bytes:
+    plain = {name: (each.dtype.str, each.shape, each.tobytes()) for name, each in arrays.items()}
+    return seal(msgspec.msgpack.encode(plain))
+
+
+def decode(data: bytes) -> dict[str, NDArray[Any]]:
+    return {
+        name: np.frombuffer(raw, dtype).reshape(shape).copy()
+        for name, (dtype, shape, raw) in _DECODER.decode(unseal(data)).items()
+    }
+
+
+def save(connection: Connection, snapshot: Snapshot) -> None:
+    connection.execute(_REPLACE, snapshot._asdict())
+
+
+def each(connection: Connection) -> Iterator[Snapshot]:
+    """One at a time, so that memory never holds them all."""
+    return map(Snapshot._make, connection.execute(select(snapshots)))
