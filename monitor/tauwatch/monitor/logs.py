@@ -8,15 +8,10 @@ import time
 from collections.abc import Callable, Hashable
 from typing import TextIO
 
+from tauwatch.core.text import printable as printable
+
 LONGEST_MESSAGE = 2000
 _PRIORITIES = {logging.CRITICAL: 2, logging.ERROR: 3, logging.WARNING: 4, logging.INFO: 6}
-
-
-def printable(text: str) -> str:
-    """The text on one line, with escapes in place of whatever could steer a terminal."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def setup(level: int | str = logging.INFO, stream: TextIO | None = None) -> None:

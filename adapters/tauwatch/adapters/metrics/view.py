@@ -60,5 +60,9 @@ class View:
     commits: int = 0
     storage_ok: bool = True  # the last write succeeded
     database_bytes: int | None = None
+    journal_bytes: int | None = None
+    queued_samples: int | None = None
+    pushback_seconds: float | None = None  # that sources have waited for the pipeline, in all
     feed_limit: int | None = None
+    feeds_retired: int | None = None
     settings_ok: bool = True  # the last reload succeeded

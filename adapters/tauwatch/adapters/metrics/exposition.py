@@ -1,0 +1,105 @@
+"""A whole scrape: the daemon, its sources and endpoints, and then the feeds."""
+
+import platform
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from importlib.metadata import version
+
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from tauwatch.adapters.metrics.feeds import encodable, feed_families
+from tauwatch.adapters.metrics.view import View
+from tauwatch.core.results import Kind
+
+# Each metric's name, meaning, and the field of the view that it shows.
+_DAEMON = (
+    ("progress_timestamp_seconds", "When the pipeline last reported.", "published"),
+    ("commits_total", "Batches written to disk.", "commits"),
+    ("storage_up", "Whether the last write to the database succeeded.", "storage_ok"),
+    ("database_bytes", "Size of the database.", "database_bytes"),
+    ("journal_bytes", "Size of the samples that a restart would replay.", "journal_bytes"),
+    ("queued_samples", "Samples that wait to be analysed.", "queued_samples"),
+    ("pushback_seconds_total", "Time that sources were made to wait.", "pushback_seconds"),
+    ("feed_limit", "Most feeds that are accepted.", "feed_limit"),
+    ("feeds_retired_total", "Feeds forgotten after a long silence.", "feeds_retired"),
+    ("reload_successful", "Whether the last reload of the settings succeeded.", "settings_ok"),
+)
+_SOURCE = (
+    ("source_up", "Whether the source can be read.", "up"),
+    ("source_catching_up", "Whether the source is working through a backlog.", "catching_up"),
+    ("source_backlog_bytes", "Input that waits to be read.", "backlog_bytes"),
+    ("source_last_delivery_timestamp_seconds", "When the source last delivered.", "last_delivery"),
+    ("source_deliveries_total", "Batches that the source has delivered.", "deliveries"),
+    ("source_restarts_total", "Times that the source failed and was started anew.", "restarts"),
+)
+_ENDPOINT = (
+    ("outbox_pending", "Starts and ends of alerts that wait to be sent.", "pending"),
+    ("outbox_oldest_timestamp_seconds", "When the oldest of them was queued.", "oldest_pending"),
+    ("notifications_sent_total", "Messages that the endpoint accepted.", "sent"),
+    ("notification_failures_total", "Attempts to send that failed.", "failures"),
+)
+
+
+class Exposition:
+    """`latest` is called once a scrape, from the scraping thread."""
+
+    def __init__(self, latest: Callable[[], View]) -> None:
+        self._latest = latest
+        self._process = CollectorRegistry()
+        ProcessCollector(registry=self._process)
+        self._build = (version("tauwatch"), platform.python_version())
+
+    def render(self) -> bytes:
+        """Prometheus's text format, version 0.0.4."""
+        view = self._latest()
+        return b"".join(
+            [
+                generate_latest(self._process),
+                generate_latest(_DaemonCollector(view, self._build)),
+                *(family.encode() for family in feed_families(view)),
+            ]
+        )
+
+
+class _DaemonCollector(Collector):
+    def __init__(self, view: View, build: tuple[str, str]) -> None:
+        self._view, self._build = view, build
+
+    def collect(self) -> Iterator[Metric]:
+        view = self._view
+        yield _family("build_info", "Versions in use.", ["version", "python"], [(self._build, 1)])
+        yield _family("feeds", "Feeds being watched.", [], [((), len(view.feeds))])
+        for name, meaning, field in _DAEMON:
+            yield _family(name, meaning, [], [((), getattr(view, field))])
+        faults = [((kind,), count) for kind, count in view.faults.items()]
+        yield _family("faults_total", "Faults of the daemon itself.", ["kind"], faults)
+
+        for label, table, members in (
+            ("source", _SOURCE, view.sources),
+            ("endpoint", _ENDPOINT, view.alerts.endpoints),
+        ):
+            for name, meaning, field in table:
+                series = [((member.name,), getattr(member, field)) for member in members]
+                yield _family(name, meaning, [label], series)
+        rejects = [((s.name, why), count) for s in view.sources for why, count in s.rejects.items()]
+        yield _family("rejects_total", "Input that was skipped.", ["source", "reason"], rejects)
+
+        active = Counter(kind for _, kind in view.alerts.active)
+        counts = [((kind.value,), active[kind]) for kind in Kind]
+        yield _family("active_alerts", "Active alerts over all feeds.", ["kind"], counts)
+
+
+def _family(
+    name: str,
+    meaning: str,
+    labels: Sequence[str],
+    series: Iterable[tuple[Sequence[str], float | None]],
+) -> Metric:
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(f"tauwatch_{name}", meaning, labels=labels)
+    for values, value in series:
+        if value is not None:
+            family.add_metric([encodable(text) for text in values], value)
+    return family

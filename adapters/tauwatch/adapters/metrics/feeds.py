@@ -1,0 +1,132 @@
+"""The series of each feed, as lines of the text format.
+
+Ten thousand feeds have a quarter of a million. prometheus-client takes two seconds over those,
+holding the interpreter, because it sorts and escapes the labels of every line anew.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+from tauwatch.adapters.metrics.view import FeedView, View
+from tauwatch.core.errors import UserError
+from tauwatch.core.results import State
+
+_RESERVED_LABELS = ("feed", "source", "unit", "job", "instance", "le", "quantile")
+_LABEL_NAME = re.compile(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*")
+_Reading = Callable[[FeedView], float | None]
+
+
+def check_labels(labels: Mapping[str, str]) -> None:
+    """Refuse a user's labels that would spoil a scrape."""
+    for name in labels:
+        if not _LABEL_NAME.fullmatch(name):
+            raise UserError(
+                f"the label {name!r} must be made of the letters a to z, digits and underscores, "
+                "and begin with a letter"
+            )
+        if name in _RESERVED_LABELS:
+            raise UserError(f"the label {name!r} is taken by tauwatch or Prometheus: rename it")
+
+
+def _scale(feed: FeedView) -> int | None:
+    return feed.status.mixing.scale if feed.status.mixing else None
+
+
+def _scale_seconds(feed: FeedView) -> float | None:
+    scale, interval = _scale(feed), feed.status.interval
+    return scale * interval if scale and interval else None
+
+
+# These stay true of a feed that has gone silent.
+_FACTS: dict[str, tuple[str, _Reading]] = {
+    "samples_total": ("Valid samples, ever.", lambda f: f.status.samples),
+    "missing_samples_total": ("Missing values, ever.", lambda f: f.status.missing),
+    "breaks_total": ("Steps in time that the cadence did not explain.", lambda f: f.status.breaks),
+    "warmup_ratio": ("Progress of the warm-up, from 0 to 1.", lambda f: f.status.warmup),
+    "last_sample_timestamp_seconds": ("Time of the latest sample.", lambda f: f.status.last_time),
+}
+_MEASURES: dict[str, tuple[str, _Reading]] = {
+    "rbar": ("Mean reversal of the entropy traces, from 0 to 1.", lambda f: f.status.rbar),
+    "approximate_entropy": ("Approximate entropy of the latest samples.", lambda f: f.apen),
+    "missing_ratio": ("Share of the window that is missing.", lambda f: f.status.missing_share),
+    "tie_ratio": ("Share of the window's steps that are tied.", lambda f: f.status.tie_share),
+    "sample_interval_seconds": ("Usual time between samples.", lambda f: f.status.interval),
+    "jitter_seconds": ("Mean departure from the usual interval.", lambda f: f.status.jitter),
+    "mixing_scale_samples": ("Samples to average so that a mixed feed is resolved.", _scale),
+    "mixing_scale_seconds": ("Time to average so that a mixed feed is resolved.", _scale_seconds),
+}
+
+
+def feed_families(view: View) -> Iterator[str]:
+    """The text of each metric family."""
+    stale = view.alerts.stale
+    feeds = [(f'feed="{_escaped(feed.name)}"', feed) for feed in view.feeds]
+    live = [(label, feed) for label, feed in feeds if feed.name not in stale]
+    states = [(label, State.STALE if f.name in stale else f.status.state) for label, f in feeds]
+    state_labels = [(state, f',state="{state}"') for state in State]
+
+    yield _family(
+        "feed_info",
+        "The feed's source, unit and labels.",
+        ((label + _info_labels(feed), 1) for label, feed in feeds),
+    )
+    yield _family(
+        "feed_state",
+        "1 for the state that the feed is in, and 0 for the others.",
+        (
+            (label + state_label, 1 if state is current else 0)
+            for label, current in states
+            for state, state_label in state_labels
+        ),
+    )
+    yield _family(
+        "permutation_entropy",
+        "Permutation entropy of the window at each delay, from 0 to 1.",
+        (
+            (f'{label},tau="{tau}"', entropy)
+            for label, feed in live
+            for tau, entropy in enumerate(feed.status.pe, feed.tau_min)
+        ),
+    )
+    for table, members in ((_MEASURES, live), (_FACTS, feeds)):
+        for name, (meaning, read) in table.items():
+            yield _family(name, meaning, ((label, read(feed)) for label, feed in members))
+    yield _family(
+        "alert_active",
+        "1 while a condition lasts, and for a while after a one-off alert.",
+        (
+            (f'feed="{_escaped(feed)}",kind="{kind}"', 1)
+            for feed, kind in sorted(view.alerts.active)
+        ),
+    )
+    yield _family(
+        "last_change_timestamp_seconds",
+        "Estimated onset of the latest instrument change.",
+        ((label, view.alerts.last_change.get(feed.name)) for label, feed in feeds),
+    )
+
+
+def _family(name: str, meaning: str, series: Iterable[tuple[str, float | None]]) -> str:
+    name = f"tauwatch_{name}"
+    kind = "counter" if name.endswith("_total") else "gauge"
+    lines = [
+        f"{name}{{{labels}}} {value}\n"
+        for labels, value in series
+        if value is not None and math.isfinite(value)
+    ]
+    return f"# HELP {name} {meaning}\n# TYPE {name} {kind}\n" + "".join(lines)
+
+
+def _info_labels(feed: FeedView) -> str:
+    labels = {**feed.labels, "source": feed.source, "unit": feed.unit}
+    return "".join([f',{name}="{_escaped(value)}"' for name, value in labels.items() if value])
+
+
+def _escaped(value: str) -> str:
+    return encodable(value).replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
+
+
+def encodable(text: str) -> str:
+    """A file name that is not UTF-8 holds lone surrogates, which would fail the whole scrape."""
+    return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,192 @@
+"""Stored alerts. Every function works inside the caller's transaction."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from tauwatch.adapters.store.database import metadata
+from tauwatch.core.alert import Alert
+from tauwatch.core.errors import UserError
+from tauwatch.core.results import Excerpt, Kind
+
+table = sa.Table(
+    "alerts",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("feed", sa.Text, nullable=False),
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("time", sa.Float),
+    sa.Column("sample", sa.Integer, nullable=False),
+    sa.Column("onset_time", sa.Float),
+    sa.Column("onset_sample", sa.Integer, nullable=False),
+    sa.Column("updated_sample", sa.Integer, nullable=False),
+    sa.Column("end_time", sa.Float),
+    sa.Column("end_sample", sa.Integer),
+    sa.Column("end_message", sa.Text),
+    sa.Column("recorded_time", sa.Float, nullable=False),
+    sa.Column("changed_time", sa.Float, nullable=False),  # by the daemon's clock, for retention
+    sa.Column("notified", sa.Boolean, nullable=False),  # its start went to the outbox
+    sa.Column("ack_time", sa.Float),
+    sa.Column("ack_by", sa.Text),
+    sa.Column("ack_note", sa.Text),
+    sa.Column("version", sa.Text),
+    sa.Column("message", sa.Text, nullable=False),
+    sa.Column("evidence", sa.JSON, nullable=False),
+    sa.Column("settings", sa.JSON),
+    sa.Column("excerpt", sa.JSON),  # last, so that reading the others need not pass over it
+    sa.Index("alerts_by_feed", "feed", "kind", "end_sample"),
+)
+_staleness = sa.Table(
+    "staleness",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("data", sa.LargeBinary, nullable=False),
+)
+
+_ORDER = sa.literal_column("alerts.rowid", sa.Integer)
+_BRIEF = [table.c[field.name] for field in fields(Alert) if field.name != "excerpt"]
+_CHANGING = ("message", "evidence", "updated_sample", "end_time", "end_sample", "end_message")
+_UNENDED = table.c.end_sample.is_(None)
+IS_CONDITION = table.c.kind.in_([kind for kind in Kind if kind.is_condition])
+
+
+class Standing(NamedTuple):
+    """In short, a feed's open condition or latest one-off alert of one kind."""
+
+    id: str
+    feed: str
+    source: str
+    kind: Kind
+    sample: int
+    onset_time: float | None
+    recorded_time: float
+    notified: bool
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    feeds: Collection[str] = ()  # names, or patterns with * and ?, in any letter case
+    kinds: Collection[Kind] = ()
+    since: float | None = None
+    until: float | None = None
+    open: bool | None = None
+    acknowledged: bool | None = None
+
+
+def exists(connection: sa.Connection, alert_id: str) -> bool:
+    return bool(connection.scalar(sa.select(sa.exists().where(table.c.id == alert_id))))
+
+
+def add(connection: sa.Connection, alert: Alert) -> None:
+    values = {column.name: getattr(alert, column.name) for column in _BRIEF}
+    values |= {"changed_time": alert.recorded_time, "notified": False}
+    if excerpt := alert.excerpt:
+        values["excerpt"] = {"first_sample": excerpt.first_sample, "values": excerpt.values}
+    connection.execute(table.insert(), values)
+
+
+def change(connection: sa.Connection, alert: Alert, now: float) -> None:
+    """Store an update or an end."""
+    _set(connection, alert.id, changed_time=now, **{key: getattr(alert, key) for key in _CHANGING})
+
+
+def mark_notified(connection: sa.Connection, alert_id: str) -> None:
+    _set(connection, alert_id, notified=True)
+
+
+def was_notified(connection: sa.Connection, alert_id: str) -> bool:
+    return bool(connection.scalar(sa.select(table.c.notified).where(table.c.id == alert_id)))
+
+
+def acknowledge(
+    connection: sa.Connection, alert_id: str, now: float, by: str, note: str | None
+) -> None:
+    """Acknowledging again adds to the note, and keeps who did so first."""
+    old = get(connection, alert_id)
+    if old.ack_time is None:
+        _set(connection, old.id, ack_time=now, ack_by=by)
+    if note and note != old.ack_note:
+        _set(connection, old.id, ack_note=f"{old.ack_note}\n{note}" if old.ack_note else note)
+
+
+def get(connection: sa.Connection, id_start: str) -> Alert:
+    """The one alert whose id begins so, with its excerpt."""
+    begins = table.c.id.between(id_start, id_start + "~")
+    rows = connection.execute(sa.select(*_BRIEF, table.c.excerpt).where(begins).limit(2)).all()
+    if not (rows and id_start):
+        raise UserError(f"no alert has the id {id_start!r}")
+    if len(rows) > 1:
+        raise UserError(f"several ids begin with {id_start!r}: give more of it")
+    return _alert(rows[0])
+
+
+def latest_unended(connection: sa.Connection, feed: str, kind: Kind) -> Alert | None:
+    query = sa.select(*_BRIEF).where(table.c.feed == feed, table.c.kind == kind, _UNENDED)
+    row = connection.execute(query.order_by(_ORDER.desc()).limit(1)).first()
+    return _alert(row) if row else None
+
+
+def has_ended_at(connection: sa.Connection, feed: str, kind: Kind, sample: int) -> bool:
+    ended = sa.exists().where(
+        table.c.feed == feed, table.c.kind == kind, table.c.end_sample == sample
+    )
+    return bool(connection.scalar(sa.select(ended)))
+
+
+def standing(connection: sa.Connection, feeds: Collection[str] | None = None) -> list[Standing]:
+    latest = sa.select(sa.func.max(_ORDER)).select_from(table).where(_UNENDED)
+    if feeds is not None:
+        latest = latest.where(table.c.feed.in_(feeds))
+    latest = latest.group_by(table.c.feed, table.c.kind).correlate(None)
+    query = sa.select(*(table.c[name] for name in Standing._fields)).where(_ORDER.in_(latest))
+    return [Standing(*row)._replace(kind=Kind(row.kind)) for row in connection.execute(query)]
+
+
+def search(connection: sa.Connection, wanted: Filter, last: int | None = None) -> Iterator[Alert]:
+    """Oldest first, without excerpts."""
+    moment = sa.func.coalesce(table.c.time, table.c.recorded_time)
+    query = sa.select(*_BRIEF).where(*_conditions(wanted, moment))
+    if last is None:
+        return map(_alert, connection.execute(query.order_by(moment, _ORDER)))
+    newest = connection.execute(query.order_by(moment.desc(), _ORDER.desc()).limit(last)).all()
+    return map(_alert, reversed(newest))
+
+
+def load_staleness(connection: sa.Connection) -> bytes | None:
+    return connection.scalar(sa.select(_staleness.c.data))
+
+
+def save_staleness(connection: sa.Connection, data: bytes) -> None:
+    connection.execute(_staleness.insert().prefix_with("OR REPLACE"), {"id": 1, "data": data})
+
+
+def _conditions(wanted: Filter, moment: sa.ColumnElement[Any]) -> Iterator[sa.ColumnElement[bool]]:
+    if wanted.feeds:  # brackets are common in column names, so they stand for themselves
+        globs = (sa.func.lower(pattern.replace("[", "[[]")) for pattern in wanted.feeds)
+        yield sa.or_(*(sa.func.lower(table.c.feed).bool_op("GLOB")(glob) for glob in globs))
+    if wanted.kinds:
+        yield table.c.kind.in_(wanted.kinds)
+    if wanted.since is not None:
+        yield moment >= wanted.since
+    if wanted.until is not None:
+        yield moment < wanted.until
+    unacknowledged = table.c.ack_time.is_(None)
+    if wanted.open is not None:
+        is_open = sa.or_(IS_CONDITION & _UNENDED, ~IS_CONDITION & unacknowledged)
+        yield is_open if wanted.open else ~is_open
+    if wanted.acknowledged is not None:
+        yield ~unacknowledged if wanted.acknowledged else unacknowledged
+
+
+def _set(connection: sa.Connection, alert_id: str, **values: Any) -> None:
+    connection.execute(table.update().where(table.c.id == alert_id), values)
+
+
+def _alert(row: sa.Row[Any]) -> Alert:
+    values = row._asdict()
+    excerpt = values.pop("excerpt", None)
+    return Alert(**values | {"kind": Kind(row.kind)}, excerpt=excerpt and Excerpt(**excerpt))

@@ -1,0 +1,86 @@
+"""Starts and ends of alerts that an endpoint has yet to accept. Endpoints appear by name alone."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from tauwatch.adapters.store import alerts
+from tauwatch.adapters.store.database import metadata
+from tauwatch.core.alert import Alert
+from tauwatch.core.results import Kind
+
+table = sa.Table(
+    "outbox",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("endpoint", sa.Text, nullable=False),
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("alert", sa.Text, sa.ForeignKey("alerts.id"), nullable=False),
+    sa.Column("is_start", sa.Boolean, nullable=False),
+    sa.Column("queued_time", sa.Float, nullable=False),
+    sa.Index("outbox_by_alert", "alert"),
+    sqlite_autoincrement=True,  # a sender's mark of how far it has sent must never be reused
+)
+
+
+class Pile(NamedTuple):
+    """What waits for one endpoint from one source."""
+
+    last_id: int
+    size: int
+    oldest_time: float
+
+
+class Entry(NamedTuple):
+    alert_id: str
+    kind: Kind
+    is_new: bool  # its start is among the rows, and not just its end
+
+
+def put(
+    connection: sa.Connection, endpoints: Iterable[str], alert: Alert, is_start: bool, now: float
+) -> None:
+    row = {"source": alert.source, "alert": alert.id, "is_start": is_start, "queued_time": now}
+    for endpoint in endpoints:
+        connection.execute(table.insert(), row | {"endpoint": endpoint})
+
+
+def piles(connection: sa.Connection, endpoint: str) -> dict[str, Pile]:
+    """By source."""
+    query = sa.select(
+        table.c.source, sa.func.max(table.c.id), sa.func.count(), sa.func.min(table.c.queued_time)
+    ).where(table.c.endpoint == endpoint)
+    rows = connection.execute(query.group_by(table.c.source))
+    return {source: Pile(*pile) for source, *pile in rows}
+
+
+def entries(connection: sa.Connection, endpoint: str, sources: Collection[str]) -> list[Entry]:
+    """One for each alert that waits: open ones first, and of those the latest first."""
+    query = (
+        sa.select(table.c.alert, alerts.table.c.kind, sa.func.max(table.c.is_start))
+        .join(alerts.table)
+        .where(table.c.endpoint == endpoint, table.c.source.in_(sources))
+        .group_by(table.c.alert)
+        .order_by(alerts.table.c.end_sample.is_not(None), sa.func.max(table.c.id).desc())
+    )
+    return [Entry(alert, Kind(kind), new) for alert, kind, new in connection.execute(query)]
+
+
+def remove(connection: sa.Connection, endpoint: str, through: Mapping[str, int]) -> None:
+    """Each source's rows up to the given id."""
+    for source, last_id in through.items():
+        sent = (table.c.endpoint == endpoint, table.c.source == source, table.c.id <= last_id)
+        connection.execute(table.delete().where(*sent))
+
+
+def prune(connection: sa.Connection, before: float, endpoints: Collection[str]) -> int:
+    """Delete old alerts, and say how many. Those that last, or wait for these endpoints, stay."""
+    orphaned = (table.c.endpoint.not_in(endpoints), table.c.queued_time < before)
+    connection.execute(table.delete().where(*orphaned))
+    old = alerts.table.delete().where(
+        alerts.table.c.changed_time < before,
+        ~alerts.IS_CONDITION | alerts.table.c.end_sample.is_not(None),
+        alerts.table.c.id.not_in(sa.select(table.c.alert)),
+    )
+    return connection.execute(old).rowcount

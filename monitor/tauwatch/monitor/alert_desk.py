@@ -1,0 +1,202 @@
+"""Where events and silences become stored alerts, notifications and metrics."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection
+
+from tauwatch.adapters.metrics import AlertsView, FeedView, SourceView
+from tauwatch.adapters.store import Database, StoreError, alerts, outbox
+from tauwatch.core.alert import Alert
+from tauwatch.core.results import Event, Kind, Phase
+from tauwatch.core.settings import FeedSettings
+from tauwatch.monitor import stale_alerts
+from tauwatch.monitor.alert_board import AlertBoard
+from tauwatch.monitor.alert_settings import AlertSettings
+from tauwatch.monitor.logs import RateLimited
+from tauwatch.monitor.notifier import Notifier, Route
+from tauwatch.monitor.staleness import Staleness
+
+log = logging.getLogger(__name__)
+
+SAVE_SECONDS = 10.0  # how much learning about deliveries a crash can lose
+FEEDS_SAVED_A_SECOND = 100  # so a large fleet is saved less often
+IDLE_SAVE_SECONDS = 60.0
+
+
+class AlertDesk:
+    """For the pipeline's thread alone.
+
+    Methods that take a connection work inside the caller's transaction and keep what they do in
+    the database, so they can be rolled back, repeated or replayed.
+    """
+
+    def __init__(
+        self,
+        database: Database,
+        settings: AlertSettings,
+        endpoints: Sequence[Route] = (),
+        *,
+        wall: Callable[[], float] = time.time,
+        monotonic: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._database, self._wall, self._monotonic = database, wall, monotonic
+        self._version = version("tauwatch")
+        self._log = RateLimited(log)
+        self._board = AlertBoard(database)
+        self._board.refresh()
+        with database.read() as connection:
+            saved = alerts.load_staleness(connection)
+        self._staleness = Staleness(settings, saved, wall(), monotonic())
+        self._saved_at = monotonic()
+        self._notifier = Notifier(database)
+        self.configure(settings, endpoints)
+
+    def configure(self, settings: AlertSettings, endpoints: Sequence[Route]) -> None:
+        self._settings = self._staleness.settings = settings
+        self._notifier.configure(endpoints, settings.gather_seconds)
+
+    def close(self) -> None:
+        """Takes a few seconds at most. Call it before closing the database."""
+        self._notifier.close()
+        self._store(stale_alerts.Plan())
+
+    def record(
+        self,
+        connection: Connection,
+        feed: str,
+        source: str,
+        settings: FeedSettings,
+        events: Iterable[Event],
+        *,
+        notify: bool = True,
+    ) -> None:
+        """Store a feed's events in order. Those that were stored before change nothing."""
+        for event in events:
+            if event.phase is not Phase.START:
+                self._continue(connection, feed, event, notify)
+            elif (
+                alert := self._start(connection, feed, source, asdict(settings), event)
+            ) and notify:
+                self._tell(connection, alert)
+
+    def end_open(self, connection: Connection, feed: str, sample: int, reason: str) -> None:
+        """Quietly end the conditions that the engine raised, as it has been started anew."""
+        for kind in Kind:
+            if kind.is_condition and kind is not Kind.STALE:
+                self._end_quietly(connection, feed, kind, sample, reason)
+
+    def retire(self, connection: Connection, feed: str) -> None:
+        reason = "The feed was retired."
+        self.end_open(connection, feed, 0, reason)
+        self._end_quietly(connection, feed, Kind.STALE, 0, reason)
+
+    def prune(self, connection: Connection, before: float) -> int:
+        """Delete the alerts that were over and sent by that time, and say how many."""
+        if deleted := outbox.prune(connection, before, self._notifier.names):
+            self._board.touch(None)
+        return deleted
+
+    def review(self, feeds: Sequence[FeedView], sources: Sequence[SourceView]) -> AlertsView:
+        """Judge staleness, start the sending, and give what the metrics show.
+
+        Call it about once a second, outside a transaction, with every feed. While the database
+        cannot be written it raises no `stale` alerts, as the silence is then the daemon's own.
+        """
+        now, board = self._wall(), self._board
+        silences = self._staleness.look(self._monotonic(), feeds, sources)
+        changed = board.refresh()
+        if board.current:
+            plan = stale_alerts.plan(now, feeds, sources, silences, board.stale)
+            if plan or self._save_is_due(len(feeds)):
+                self._staleness.keep_only(feeds)
+                self._store(plan)
+                changed |= board.refresh()
+        return AlertsView(
+            stale=frozenset(silences.keys() | board.stale.keys()),
+            active=board.active(now, self._settings.hold_seconds),
+            last_change=board.last_change,
+            endpoints=self._notifier.update(self._staleness.catching_up, changed),
+        )
+
+    def _save_is_due(self, feeds: int) -> bool:
+        least = SAVE_SECONDS if self._staleness.heard_since_save else IDLE_SAVE_SECONDS
+        return self._monotonic() - self._saved_at > max(least, feeds / FEEDS_SAVED_A_SECOND)
+
+    def _store(self, plan: stale_alerts.Plan) -> None:
+        self._saved_at = self._monotonic()
+        try:
+            with self._database.write() as connection:
+                self._carry_out(connection, plan)
+                alerts.save_staleness(connection, self._staleness.save(self._wall()))
+        except StoreError as error:
+            self._staleness.excuse()
+            self._log.warning("store", "stale feeds cannot be recorded for now: %s", error)
+            return
+        for subject in plan.tell:
+            if subject.silence and subject.silence.whole_source:
+                self._staleness.announce(subject.source)
+
+    def _carry_out(self, connection: Connection, plan: stale_alerts.Plan) -> None:
+        settings = msgspec.structs.asdict(self._settings)
+        for subject, event in plan.events:
+            if event.phase is Phase.START:
+                self._start(connection, subject.name, subject.source, settings, event)
+            else:
+                self._continue(connection, subject.name, event, notify=True)
+        for subject in plan.tell:
+            if alert := alerts.latest_unended(connection, subject.name, Kind.STALE):
+                self._tell(connection, alert)
+        for name in plan.gone:
+            self._end_quietly(connection, name, Kind.STALE, 0, "The source's feeds were retired.")
+
+    def _start(
+        self, connection: Connection, feed: str, source: str, settings: dict[str, Any], event: Event
+    ) -> Alert | None:
+        """The new alert, or None where this start has been seen before."""
+        origin = {"source": source, "version": self._version, "settings": settings}
+        alert = Alert.started(feed, event, recorded_time=self._wall(), **origin)
+        if alerts.exists(connection, alert.id):
+            return None
+        if event.kind.is_condition:  # only where the feed lost its state while one was open
+            self._end_quietly(
+                connection, feed, event.kind, event.sample, "A later alert took over."
+            )
+        alerts.add(connection, alert)
+        self._board.touch(feed)
+        return alert
+
+    def _continue(self, connection: Connection, feed: str, event: Event, notify: bool) -> None:
+        old = alerts.latest_unended(connection, feed, event.kind)
+        if old is None or (new := old.after(event)) == old:
+            return
+        ends = event.phase is Phase.END
+        # One alert can end at the very sample where the next starts.
+        at_start = ends and event.sample == old.sample and event.kind is not Kind.STALE
+        if at_start and alerts.has_ended_at(connection, feed, event.kind, event.sample):
+            return
+        alerts.change(connection, new, self._wall())
+        self._board.touch(feed)
+        if ends and notify and alerts.was_notified(connection, new.id):
+            endpoints = self._notifier.wanting(new.kind, is_start=False)
+            outbox.put(connection, endpoints, new, False, self._wall())
+
+    def _end_quietly(
+        self, connection: Connection, feed: str, kind: Kind, sample: int, reason: str
+    ) -> None:
+        if alert := alerts.latest_unended(connection, feed, kind):
+            now, sample = self._wall(), max(sample, alert.updated_sample)
+            end = Event(kind, Phase.END, sample, alert.onset_sample, now, alert.onset_time, reason)
+            alerts.change(connection, alert.after(end), now)
+            self._board.touch(feed)
+
+    def _tell(self, connection: Connection, alert: Alert) -> None:
+        alerts.mark_notified(connection, alert.id)
+        endpoints = self._notifier.wanting(alert.kind, is_start=True)
+        outbox.put(connection, endpoints, alert, True, self._wall())
+        self._board.touch(alert.feed)

@@ -1,0 +1,216 @@
+"""Draining the outbox, with a thread for each endpoint so that none waits for another."""
+
+import logging
+import re
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from tauwatch.adapters.metrics import EndpointView
+from tauwatch.adapters.notify import (
+    LISTED,
+    Endpoint,
+    Message,
+    Notice,
+    NotifySettings,
+    SendError,
+    compose,
+)
+from tauwatch.adapters.store import Database, StoreError, alerts, outbox
+from tauwatch.core.errors import UserError
+from tauwatch.core.results import Kind
+from tauwatch.monitor.logs import RateLimited
+from tauwatch.monitor.secrets import read_secret
+
+log = logging.getLogger(__name__)
+
+FIRST_RETRY = 1.0
+LONGEST_RETRY = 600.0
+MOST_GATHERS = 6  # a trickle of alerts cannot put a message off for longer
+LONGEST_CATCH_UP = 3600.0
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    endpoint: Endpoint
+    settings: NotifySettings
+
+
+def resolve_endpoints(tables: Iterable[NotifySettings]) -> list[Route]:
+    """Read and check the URLs. Nothing is sent."""
+    routes: dict[str, Route] = {}
+    unnamed: Counter[str] = Counter()
+    for table in tables:
+        url = read_secret("url", table.url, table.url_file, table.url_env) or ""
+        name = table.name
+        if name is None:
+            match = re.match(r"\s*([a-z0-9]{1,20})://", url, re.IGNORECASE)
+            scheme = match[1].lower() if match else "unnamed"
+            unnamed[scheme] += 1
+            name = scheme if unnamed[scheme] == 1 else f"{scheme}-{unnamed[scheme]}"
+        if name in routes:
+            raise UserError(f"two [[notify]] tables have the name {name!r}")
+        routes[name] = Route(Endpoint(name, url), table)
+    return list(routes.values())
+
+
+class Notifier:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._couriers: dict[str, _Courier] = {}
+
+    def configure(self, routes: Sequence[Route], gather_seconds: float) -> None:
+        """What waits for an endpoint stays with its name, whatever becomes of its URL."""
+        old, couriers = dict(self._couriers), {}
+        for route in routes:
+            name = route.endpoint.name
+            if courier := old.pop(name, None):
+                courier.reroute(route, gather_seconds)
+            couriers[name] = courier or _Courier(self._database, route, gather_seconds)
+        self._couriers = couriers
+        for courier in old.values():
+            courier.stop()
+
+    def wanting(self, kind: Kind, is_start: bool) -> list[str]:
+        """The names of the endpoints that are to hear of this."""
+        return [
+            name
+            for name, courier in self._couriers.items()
+            if kind in courier.route.settings.kinds and (is_start or courier.route.settings.ends)
+        ]
+
+    def update(self, catching_up: frozenset[str], new_rows: bool) -> list[EndpointView]:
+        for courier in self._couriers.values():
+            courier.catching_up = catching_up
+            if new_rows:
+                courier.wake.set()
+        return [courier.view for courier in self._couriers.values()]
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._couriers)
+
+    def close(self, patience: float = 2) -> None:
+        """What is still unsent after that stays in the outbox for the next start."""
+        deadline = time.monotonic() + patience
+        for courier in self._couriers.values():
+            courier.stop()
+        for courier in self._couriers.values():
+            courier.thread.join(max(0, deadline - time.monotonic()))
+
+
+@dataclass(slots=True)
+class _Gathering:
+    """One source's rows, and how long they wait for more. Times are monotonic."""
+
+    began: float
+    grew: float
+    last_id: int
+    backlog: bool = False
+
+    def due(self, gather: float) -> float:
+        longest = LONGEST_CATCH_UP if self.backlog else MOST_GATHERS * gather
+        return min(self.grew + gather, self.began + longest)
+
+
+class _Courier:
+    def __init__(self, database: Database, route: Route, gather: float) -> None:
+        self.view = EndpointView(route.endpoint.name)
+        self.catching_up: frozenset[str] = frozenset()
+        self.wake = threading.Event()
+        self._database = database
+        self._stopped = False
+        self._gatherings: dict[str, _Gathering] = {}
+        self._sent: Mapping[str, int] = {}  # accepted, but still in the outbox
+        self._log = RateLimited(log, seconds=LONGEST_RETRY)
+        self.reroute(route, gather)
+        self.thread = threading.Thread(target=self._run, name="notify", daemon=True)
+        self.thread.start()
+
+    def reroute(self, route: Route, gather: float) -> None:
+        self.route, self._gather = route, gather
+        self._retry_at, self._back_off = 0.0, FIRST_RETRY
+        self.wake.set()
+
+    def stop(self) -> None:
+        self._stopped = True
+        self.wake.set()
+
+    def _run(self) -> None:
+        delay: float | None = None
+        while True:
+            self.wake.wait(delay)
+            self.wake.clear()
+            try:
+                self._clear_sent()
+                if self._stopped:
+                    return
+                delay = self._work()
+            except StoreError as error:
+                self._log.warning("store", "notifications to %s wait: %s", self.view.name, error)
+                delay = FIRST_RETRY
+            except Exception:  # nothing else would ever send this endpoint's messages
+                self._log.error("fault", "cannot notify %s", self.view.name, exc_info=True)
+                delay = self._put_off()
+            if self._stopped and not self.wake.is_set():
+                return
+
+    def _clear_sent(self) -> None:
+        if self._sent:
+            with self._database.write() as connection:
+                outbox.remove(connection, self.view.name, self._sent)
+            self._sent = {}
+
+    def _work(self) -> float | None:
+        """Send what is due, and say how long to sleep."""
+        now, name = time.monotonic(), self.view.name
+        with self._database.read() as connection:
+            piles = outbox.piles(connection, name)
+            self._note(piles, now)
+            if not piles:
+                return None
+            due = {s: max(g.due(self._gather), self._retry_at) for s, g in self._gatherings.items()}
+            ready = [source for source in due if due[source] <= now]
+            if not ready:
+                return min(due.values()) - now
+            entries = outbox.entries(connection, name, ready)
+            notices = [
+                Notice(alerts.get(connection, e.alert_id), e.is_new) for e in entries[:LISTED]
+            ]
+        if self._send(compose(notices, Counter((e.kind, e.is_new) for e in entries))):
+            self._sent = {source: self._gatherings.pop(source).last_id for source in ready}
+        return 0
+
+    def _note(self, piles: Mapping[str, outbox.Pile], now: float) -> None:
+        self.view = replace(
+            self.view,
+            pending=sum(pile.size for pile in piles.values()),
+            oldest_pending=min((pile.oldest_time for pile in piles.values()), default=None),
+        )
+        self._gatherings = {s: self._gatherings.get(s) or _Gathering(now, now, 0) for s in piles}
+        for source, gathering in self._gatherings.items():
+            if piles[source].last_id != gathering.last_id:
+                gathering.grew, gathering.last_id = now, piles[source].last_id
+            if source in self.catching_up:  # look again in a second at the soonest
+                gathering.grew, gathering.backlog = now + 1, True
+
+    def _send(self, message: Message) -> bool:
+        view = self.view
+        try:
+            self.route.endpoint.send(message)
+        except SendError as error:
+            self._log.warning(str(error), "cannot notify %s: %s; will retry", view.name, error)
+            self._put_off()
+            return False
+        log.info("notified %s: %s", view.name, message.title)
+        self.view = replace(view, sent=view.sent + 1)
+        self._back_off = FIRST_RETRY
+        return True
+
+    def _put_off(self) -> float:
+        delay, self._back_off = self._back_off, min(2 * self._back_off, LONGEST_RETRY)
+        self._retry_at = time.monotonic() + delay
+        self.view = replace(self.view, failures=self.view.failures + 1)
+        return delay

@@ -1,0 +1,121 @@
+"""What has to happen to the stored `stale` alerts for them to match the silences."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tauwatch.adapters.metrics import FeedView, SourceView
+from tauwatch.adapters.store.alerts import Standing
+from tauwatch.core.results import Event, Kind, Phase
+from tauwatch.monitor.staleness import Silence
+
+
+class Subject(NamedTuple):
+    """A feed, or under the name `SOURCE/*` a source whose columns have never varied."""
+
+    name: str
+    source: str
+    count: int
+    silence: Silence | None
+    may_alert: bool
+
+
+@dataclass(slots=True)
+class Plan:
+    events: list[tuple[Subject, Event]] = field(default_factory=list)
+    tell: list[Subject] = field(default_factory=list)  # whose open alert is now news
+    gone: list[str] = field(default_factory=list)  # sources that have no feeds left
+
+    def __bool__(self) -> bool:
+        return bool(self.events or self.tell or self.gone)
+
+
+def plan(
+    now: float,
+    feeds: Sequence[FeedView],
+    sources: Sequence[SourceView],
+    silences: Mapping[str, Silence],
+    stored: Mapping[str, Standing],
+) -> Plan:
+    """Worked out afresh each time, so a plan that could not be stored is simply made again."""
+    result = Plan()
+    if not (silences or stored):
+        return result
+    troubles = {source.name: source.reason for source in sources if not source.up}
+    for subject in _subjects(feeds, silences, stored):
+        alert, silence = stored.get(subject.name), subject.silence
+        if silence is None:
+            if alert and subject.count != alert.sample:
+                result.events.append((subject, _end(now, subject, alert)))
+        elif alert or (subject.may_alert and silence.certain):
+            if not alert:
+                start = _start(now, subject, silence, troubles.get(subject.source))
+                result.events.append((subject, start))
+            if silence.newsworthy and not (alert and alert.notified):
+                result.tell.append(subject)
+    fed = {feed.source for feed in feeds}
+    result.gone = [n for n, a in stored.items() if n == _whole(a.source) and a.source not in fed]
+    return result
+
+
+def _whole(source: str) -> str:
+    return f"{source}/*"
+
+
+def _subjects(
+    feeds: Sequence[FeedView], silences: Mapping[str, Silence], stored: Mapping[str, Standing]
+) -> Iterator[Subject]:
+    by_source = defaultdict(list)
+    for feed in feeds:
+        by_source[feed.source].append(feed)
+        if feed.name in silences or feed.name in stored:
+            silence = silences.get(feed.name)
+            yield Subject(feed.name, feed.source, _count(feed), silence, feed.status.varied)
+    for source, members in by_source.items():
+        constant = not any(feed.status.varied for feed in members)
+        if constant or _whole(source) in stored:
+            silent = [silences[feed.name] for feed in members if feed.name in silences]
+            last = min(silent, key=_overdue) if len(silent) == len(members) else None
+            yield Subject(_whole(source), source, sum(map(_count, members)), last, constant)
+
+
+def _overdue(silence: Silence) -> float:
+    return silence.seconds - silence.limit
+
+
+def _count(feed: FeedView) -> int:
+    return feed.status.samples + feed.status.missing
+
+
+def _start(now: float, subject: Subject, silence: Silence, trouble: str | None) -> Event:
+    message = f"Nothing has arrived for {duration(silence.seconds)}"
+    if silence.gap >= 2:
+        message += f", where up to {duration(silence.gap)} is usual"
+    if trouble:
+        message += f". The source {subject.source} is down: {trouble.rstrip('.')}."
+    elif silence.whole_source:
+        message += f". The whole source {subject.source} is silent: check its logger and link."
+    else:
+        message += ". Other feeds of its source go on: check this sensor."
+    evidence = {
+        "silent_seconds": round(silence.seconds, 1),
+        "usual_gap_seconds": round(silence.gap, 1),
+        "limit_seconds": round(silence.limit, 1),
+        "whole_source": silence.whole_source,
+    }
+    count, onset = subject.count, now - silence.seconds
+    return Event(Kind.STALE, Phase.START, count, count, now, onset, message, evidence)
+
+
+def _end(now: float, subject: Subject, alert: Standing) -> Event:
+    sample = max(subject.count, alert.sample)  # a rebuilt feed counts from 0 again
+    message = "Samples are arriving again."
+    return Event(Kind.STALE, Phase.END, sample, alert.sample, now, alert.onset_time, message)
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} seconds"

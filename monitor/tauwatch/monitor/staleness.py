@@ -1,0 +1,161 @@
+"""Which feeds have gone silent. A delivery shows as a rise in a feed's count of samples.
+
+There are two clocks, and neither steps. `watched` counts only the time for which the daemon was
+there to hear, and decides on alerts. `elapsed` also counts the time for which it was not, and
+decides what is shown, so that a restart neither cries wolf nor revives a dead sensor.
+"""
+
+import logging
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import msgspec
+
+from tauwatch.adapters.metrics import FeedView, SourceView
+from tauwatch.monitor.alert_settings import AlertSettings
+from tauwatch.monitor.rhythm import Rhythm
+
+log = logging.getLogger(__name__)
+
+VERSION = 1
+LONGEST_STEP = 10.0  # the rest of a longer wait between looks was a stall, and nobody watched
+
+
+class Silence(NamedTuple):
+    """A feed that has been quiet for longer than its limit."""
+
+    seconds: float
+    gap: float
+    limit: float
+    certain: bool  # the daemon has watched for that long, and expects no backlog
+    newsworthy: bool  # also, the silence of its whole source does not explain it
+    whole_source: bool
+
+
+class _Feed(msgspec.Struct, array_like=True):
+    count: int
+    heard_elapsed: float
+    rhythm: Rhythm
+
+
+class _Source(msgspec.Struct, array_like=True):
+    heard: float = 0.0
+    announced: bool = False  # people were told that it is silent, and it still is
+    resumed: float = 0.0  # when that last ended
+
+
+class _State(msgspec.Struct):
+    version: int
+    wall: float
+    watched: float = 0.0
+    elapsed: float = 0.0
+    feeds: dict[str, _Feed] = {}
+    sources: dict[str, _Source] = {}
+
+
+class Staleness:
+    """Is given the time, and has no clock of its own."""
+
+    def __init__(
+        self, settings: AlertSettings, saved: bytes | None, wall: float, monotonic: float
+    ) -> None:
+        self.settings = settings
+        self.catching_up: frozenset[str] = frozenset()
+        self.heard_since_save = False
+        self._state = _restored(saved) or _State(VERSION, wall)
+        self._state.elapsed += max(0.0, wall - self._state.wall)
+        self._monotonic = monotonic
+        self.excuse()
+
+    def excuse(self) -> None:
+        """The daemon could not take deliveries until now, so give the backlog time to come."""
+        self._excused = self._state.watched
+
+    def announce(self, source: str) -> None:
+        """People have been told that this whole source is silent."""
+        self._state.sources[source].announced = self.heard_since_save = True
+
+    def keep_only(self, feeds: Iterable[FeedView]) -> None:
+        """Forget the feeds that have been retired."""
+        self._state.feeds = {feed.name: self._state.feeds[feed.name] for feed in feeds}
+
+    def save(self, wall: float) -> bytes:
+        self._state.wall = wall
+        self.heard_since_save = False
+        return msgspec.msgpack.encode(self._state)
+
+    def look(
+        self, monotonic: float, feeds: Iterable[FeedView], sources: Iterable[SourceView]
+    ) -> dict[str, Silence]:
+        """Note the deliveries since the last look, and give the feeds that are silent."""
+        state = self._state
+        step, self._monotonic = monotonic - self._monotonic, monotonic
+        state.elapsed += step
+        state.watched += min(step, LONGEST_STEP)
+        quiet = [feed for feed in feeds if not self._heard(feed)]
+        # A source that dies in the middle of a backlog is not catching up.
+        self.catching_up = frozenset(
+            source.name
+            for source in sources
+            if source.catching_up
+            and state.watched - self._source(source.name).heard < self.settings.stale_seconds
+        )
+        return {feed.name: silence for feed in quiet if (silence := self._silence(feed))}
+
+    def _heard(self, view: FeedView) -> bool:
+        state, status = self._state, view.status
+        count = status.samples + status.missing
+        feed = state.feeds.get(view.name)
+        if feed is None:
+            rhythm = Rhythm.first(state.watched, count, status.interval)
+            state.feeds[view.name] = _Feed(count, state.elapsed, rhythm)
+        else:
+            new, feed.count = count - feed.count, count
+            if new <= 0:  # less where the feed has been rebuilt
+                return False
+            pause = self.settings.stale_seconds / self.settings.stale_gaps
+            feed.rhythm.hear(state.watched, new, status.interval, pause, self._limit(feed))
+            feed.heard_elapsed = state.elapsed
+        source = self._source(view.source)
+        source.heard = state.watched
+        if source.announced:
+            source.announced, source.resumed = False, state.watched
+        self.heard_since_save = True
+        return True
+
+    def _silence(self, view: FeedView) -> Silence | None:
+        state, feed = self._state, self._state.feeds[view.name]
+        seconds, limit = state.elapsed - feed.heard_elapsed, self._limit(feed)
+        if seconds <= limit:
+            return None
+        source = self._source(view.source)
+        certain = (
+            state.watched - feed.rhythm.heard > limit
+            and state.watched - self._excused > self.settings.stale_seconds
+            and view.source not in self.catching_up
+        )
+        # Once its source is back, a feed has its whole limit again to follow.
+        newsworthy = certain and not source.announced and state.watched - source.resumed > limit
+        whole_source = state.watched - source.heard > limit / 2
+        return Silence(seconds, feed.rhythm.gap, limit, certain, newsworthy, whole_source)
+
+    def _limit(self, feed: _Feed) -> float:
+        return max(self.settings.stale_seconds, self.settings.stale_gaps * feed.rhythm.gap)
+
+    def _source(self, name: str) -> _Source:
+        if name not in self._state.sources:
+            self._state.sources[name] = _Source()
+        return self._state.sources[name]
+
+
+def _restored(saved: bytes | None) -> _State | None:
+    if saved is None:
+        return None
+    try:
+        state = msgspec.msgpack.decode(saved, type=_State)
+    except (msgspec.DecodeError, UnicodeError):
+        state = None
+    if state is None or state.version != VERSION:
+        log.warning("the stored gaps between deliveries cannot be read, and will be learnt again")
+        return None
+    return state
