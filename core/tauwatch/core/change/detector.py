@@ -1,4 +1,4 @@
-"""One feed's watch for a lasting shift in its noise level."""
+"""One feed's watch for instrument changes: its baseline, and the changes that it has seen."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,10 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from tauwatch.core.change.blocks import BLOCK_NUMBER, COLUMNS, summarise
+from tauwatch.core.change.shift import JUDGED, KEPT, first_shift
+from tauwatch.core.change.wording import describe
+from tauwatch.core.errors import UserError
 from tauwatch.core.samples import Flags, Floats
-from tauwatch.core.settings import FeedSettings
+from tauwatch.core.settings import BLOCKS_PER_WINDOW, FeedSettings
 
-HISTORY, RECENT = 40, 10  # blocks
+THRESHOLDS = {"low": 5.0, "normal": 3.5, "high": 2.8}
+FURTHEST_ONSET = 2 * BLOCKS_PER_WINDOW  # blocks back
+
+# A switch that keeps coming back, such as a calibration or nightfall, is the feed's routine.
+ROUTINE_AFTER = 2  # alerts for the same switch
+ROUTINE_LAPSES = 1000 * BLOCKS_PER_WINDOW  # blocks
+SWITCHES_KEPT = 12
+SWITCH_COLUMNS = 2 * JUDGED + 1  # the typical row before, the one after, and the block's number
+SAME_SWITCH = 0.3  # how far two switches may differ, as a share of their size
+ROUTINE_NOTE = " This same switch has happened before, so further repeats will count as routine."
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,40 +36,84 @@ class Change:
 
 
 class ChangeDetector:
-    """Compares the noise level of the latest blocks with that of the blocks before."""
+    """Finds abrupt, lasting changes in a feed's noise, its colour, and its ties.
+
+    >>> values = np.random.default_rng(0).normal(size=50_000)
+    >>> values[30_000:] *= 2
+    >>> [change] = ChangeDetector(FeedSettings()).update(values, np.zeros(50_000, bool))
+    >>> change.onset_sample, change.sample, change.evidence["kinds"]
+    (30000, 35000, ['noisier'])
+    """
 
     def __init__(self, settings: FeedSettings) -> None:
         self._block = settings.block
-        self._levels = np.empty(0)
-        self._sample = 0
+        self._threshold = THRESHOLDS[settings.sensitivity]
+        self._blocks = 0  # given so far
+        self._rows = np.empty((0, COLUMNS))  # the latest since the last change
+        self._switches = np.empty((0, SWITCH_COLUMNS))
 
     def update(self, values: Floats, breaks: Flags) -> list[Change]:
         """Take whole blocks. `breaks[i]` says that a break lies just before sample i."""
+        if len(values) % self._block or len(breaks) != len(values):
+            raise ValueError(f"values and breaks must be the same whole blocks of {self._block}")
+        seen = len(self._rows)
+        rows = np.concatenate((self._rows, summarise(values, breaks, self._block, self._blocks)))
+        self._blocks += len(values) // self._block
         changes = []
-        for block, broken in zip(
-            values.reshape(-1, self._block), breaks.reshape(-1, self._block), strict=True
-        ):
-            self._sample += self._block
-            steps = np.abs(np.diff(block))[~broken[1:]]
-            steps = steps[np.isfinite(steps)]
-            if not steps.any():
-                continue
-            self._levels = np.append(self._levels, np.log(steps.mean()))[-HISTORY:]
-            if len(self._levels) < 3 * RECENT:
-                continue
-            before, after = self._levels[:-RECENT], self._levels[-RECENT:]
-            shifts = after - np.median(before)
-            if max(shifts.min(), -shifts.max()) > 6 * before.std():
-                kind = "noisier" if shifts[0] > 0 else "quieter"
-                onset = self._sample - RECENT * self._block
-                message = f"The signal became {kind}. Check the instrument."
-                changes.append(Change(self._sample, onset, message, {"kinds": [kind]}))
-                self._levels = after
+        while True:
+            end, onset, score = first_shift(rows, seen, self._threshold)
+            if not end:
+                break
+            if change := self._report(rows[max(0, end - KEPT) : onset], rows[onset:end], score):
+                changes.append(change)
+            # The new baseline leaves out the onset's block, which may hold some of each regime.
+            rows, seen = rows[onset + 1 :], end - onset - 1
+        self._rows = rows[-KEPT:].copy()
         return changes
 
+    def _report(self, before: Floats, after: Floats, score: float) -> Change | None:
+        now = int(after[-1, BLOCK_NUMBER]) + 1
+        repeats = self._remember(before, after, now)
+        if repeats >= ROUTINE_AFTER:
+            return None
+        message, evidence = describe(before, after)
+        return Change(
+            sample=now * self._block,
+            onset_sample=max(int(after[0, BLOCK_NUMBER]), now - FURTHEST_ONSET) * self._block,
+            message=message + (ROUTINE_NOTE if repeats else ""),
+            evidence=evidence | {"score": score, "threshold": self._threshold},
+        )
+
+    def _remember(self, before: Floats, after: Floats, now: int) -> int:
+        """Note a switch, and count the earlier ones like it."""
+        old, new = (np.median(rows[:, :JUDGED], axis=0) for rows in (before, after))
+        switch = np.concatenate((old, new, [now]))
+        earlier = self._switches[self._switches[:, -1] > now - ROUTINE_LAPSES]
+        self._switches = np.vstack((earlier, switch))[-SWITCHES_KEPT:]
+        distances = np.abs(earlier - switch)[:, :-1].max(axis=1)
+        return int(np.sum(distances < SAME_SWITCH * np.abs(new - old).max()))
+
     def save(self) -> dict[str, np.ndarray]:
-        return {"levels": self._levels.copy(), "sample": np.array([self._sample])}
+        """The whole state: at most 13 kB."""
+        return {
+            "blocks": np.array([self._blocks], np.int64),
+            "rows": self._rows.copy(),
+            "switches": self._switches.copy(),
+        }
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self._levels = np.array(arrays["levels"])
-        self._sample = int(arrays["sample"][0])
+        """Go on from what `save` gave under the same window."""
+        try:
+            blocks = int(arrays["blocks"].item())
+            rows = _table(arrays["rows"], COLUMNS)
+            switches = _table(arrays["switches"], SWITCH_COLUMNS)
+        except (KeyError, ValueError, OverflowError) as error:
+            raise UserError(f"the saved state of change detection is damaged: {error}") from error
+        self._blocks, self._rows, self._switches = blocks, rows, switches
+
+
+def _table(array: np.ndarray, columns: int) -> Floats:
+    table = np.array(array, np.float64, order="C")
+    if table.shape[1:] != (columns,) or not np.isfinite(table).all():
+        raise ValueError(f"a table is not {columns} columns of finite numbers")
+    return table
