@@ -1,0 +1,131 @@
+"""What the keys of a JSON object mean."""
+
+import re
+from dataclasses import dataclass
+
+from tauwatch.adapters.formats import times
+from tauwatch.adapters.formats.records.block import as_text, check_names
+from tauwatch.adapters.formats.records.clock import Clock
+
+# Keys under which a list holds consecutive samples, or one value for each channel.
+BATCH = frozenset({"data", "values", "samples", "readings", "measurements", "records", "points"})
+CHANNELS = re.compile(r"^ENERGY/|(?i:bins?\b|spectr|histogram|channels)")
+# Keys that tell the objects in a list apart.
+LABELS = ("name", "sensor", "channel", "metric", "parameter", "key", "tag", "type", "device", "id")
+# Objects whose time is that of the object around them.
+_HEADS = ("meta", "metadata", "header")
+
+# These hold the time only where nothing is named as a time, and the value reads as one.
+_HINTS = re.compile(r"t|dt|lastseen|(?:received|measured|observed|recorded|created)at")
+_STEP = re.compile(
+    r"(?:sample|sampling)?(?:interval|period|dt)(?P<unit>s|ms|us)?"
+    r"|(?P<rate>(?:sample|sampling)(?:rate|frequency|freq)(?:hz)?|ratehz|fs|hz)"
+)
+_DATED = re.compile(r"\d{4}-\d\d-\d\d|1\d{9}(?:\d{3})*(?:\.\d+)?$")
+_METADATA = re.compile(
+    r"""
+    # Any device: identity, versions, counts of messages, and the times of other things
+      (?:.*/)?(?:
+          (?i:(?:[^/]*[_-])?(?:id|uid|uuid|eui|mac|imei|version|ts|timestamp)|[^/]*_at
+            |serial(?:_?(?:no|number))?|sn|addr(?:ess)?|firmware|fw|ver|uptime(?:_?(?:s|sec|ms))?
+            |millis|f_?cnt|f_?port|last_seen|linkquality)
+        | [^/]*[a-z](?:Id|ID|E[uU][iI]|Addr|Version))
+    # Tasmota: running totals and the state of the firmware
+    | (?:.*/)?ENERGY/(?:Total|Today|Yesterday|Period|Export|Import)[^/]*
+    | (?:StatusSTS/)?(?:Heap|Sleep|LoadAvg|MqttCount|Wifi|Berry) | Status(?:[A-Z]{3})?(?<!SNS|STS)
+    # Shelly
+    | (?:.*/)?(?:ret_)?aenergy | params/(?:sys|wifi|events)
+    # Zigbee2MQTT
+    | update | elapsed | device/(?:networkAddress|manufacturerID|dateCode|model)
+    # The Things Stack and ChirpStack: all but the decoded payload is about the radio
+    | (?:result/)?(?:end_device_ids|uplink_message/(?!decoded_payload)[^/]*|uplink_normalized)
+    | join_accept | downlink_\w+ | location_solved | deviceInfo | rxInfo | txInfo | dr
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """The meaning of one object's keys."""
+
+    keys: tuple[str, ...]  # those that may give feeds
+    names: tuple[str, ...]  # their paths
+    times: tuple[str, ...]  # those named as times, in the object's order
+    hints: tuple[str, ...]
+    heads: tuple[str, ...]
+    step: str | None  # the key that tells the spacing of samples in a list
+    dated: bool = False  # the keys are themselves times
+
+
+class Shapes:
+    """Devices repeat a few shapes, so each is worked out once."""
+
+    BUDGET = 8_000_000  # about the bytes that they may take
+
+    def __init__(self, clock: Clock, text_columns: tuple[str, ...], keep_metadata: bool) -> None:
+        self._clock = clock
+        self._left_out = {*text_columns, *(clock.columns or ())}
+        self._keep_metadata = keep_metadata
+        self._known: dict[tuple[str, ...], Shape] = {}
+        self._spent = 0
+
+    def of(self, path: str, holder: dict[str, object]) -> Shape:
+        signature = (path, *holder)
+        shape = self._known.get(signature)
+        if shape is None:
+            if self._spent > self.BUDGET:
+                self._known.clear()
+                self._spent = 0
+            shape = self._known[signature] = self._work_out(path, signature[1:])
+            self._spent += 400 + sum(150 + len(path) + 2 * len(key) for key in holder)
+        return shape
+
+    def _work_out(self, path: str, keys: tuple[str, ...]) -> Shape:
+        if keys and self._clock.columns is None and all(map(_DATED.match, keys)):
+            return Shape((), (), (), (), (), None, dated=True)
+        check_names(keys)
+        check_names([path + key for key in keys])
+        feeds = tuple(key for key in keys if self._may_be_feed(key, path + key))
+        found = self._clock.columns is None
+        return Shape(
+            feeds,
+            tuple(path + key for key in feeds),
+            tuple(key for key in keys if found and times.is_time_name(key)),
+            tuple(key for key in keys if found and _HINTS.fullmatch(times.plain(key))),
+            tuple(key for key in keys if key in _HEADS),
+            next((key for key in keys if _STEP.fullmatch(times.plain(key))), None),
+        )
+
+    def _may_be_feed(self, key: str, name: str) -> bool:
+        if name in self._left_out:
+            return False
+        return self._keep_metadata or not (times.is_bookkeeping(key) or _METADATA.fullmatch(name))
+
+
+def spacing(key: str, value: float) -> float:
+    """Seconds between samples, or 0 where that is unclear: `"interval": 100` may be s or ms."""
+    step = _STEP.fullmatch(times.plain(key))
+    if step is None or not 1e-9 < value < 1e9:
+        return 0.0
+    if step["rate"]:
+        return 1 / value
+    if step["unit"]:
+        return value / {"s": 1, "ms": 1e3, "us": 1e6}[step["unit"]]
+    return value if value < 1 else 0.0
+
+
+def find(holder: object, path: str) -> object:
+    """The value at a path such as `device/id`, or None."""
+    if isinstance(holder, dict) and path in holder:
+        return holder[path]
+    for key in path.split("/"):
+        holder = holder.get(key) if isinstance(holder, dict) else None
+    return holder
+
+
+def text_of(holder: object, columns: tuple[str, ...]) -> dict[str, str]:
+    found = ((column, find(holder, column)) for column in columns)
+    return {
+        column: as_text(value) for column, value in found if isinstance(value, str | int | float)
+    }
