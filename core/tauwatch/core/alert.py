@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from tauwatch.core.results import Event, Excerpt, Kind, Phase
+from tauwatch.core.text import printable
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # No i, l, o or u, which people misread.
@@ -23,6 +24,11 @@ def alert_id(feed: str, kind: Kind, sample: int, time: float | None) -> str:
     return base64.b32encode(digest)[:10].translate(_ID_LETTERS).decode()
 
 
+def typed_id(text: str) -> str:
+    """An id, or the start of one, from what a person typed."""
+    return printable(text.strip()).lower().translate(str.maketrans("oil", "011"))
+
+
 def iso_time(time: float | None) -> str | None:
     """ISO 8601 in UTC, to the millisecond. None where there is no time, or no such date."""
     if time is None:
@@ -33,6 +39,11 @@ def iso_time(time: float | None) -> str | None:
         return None
     text = moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds")
     return text.replace("+00:00", "Z")
+
+
+def when(time: float | None, sample: int) -> str:
+    """For a person: the time to the second, or else the position."""
+    return iso_time(None if time is None else time // 1) or f"sample {sample:,}"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

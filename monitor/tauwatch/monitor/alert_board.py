@@ -35,18 +35,19 @@ class AlertBoard:
         """Read what was touched, log what is new, and say whether there was anything to read."""
         if self.current:
             return False
-        named = {feed for feed in self._touched if feed is not None}
-        everything = None in self._touched or len(named) > MOST_READ_BY_NAME
         try:
-            with self._database.read() as connection:
+            # Touches are made inside write transactions, so inside this one none is uncommitted.
+            with self._database.write() as connection:
+                named = {feed for feed in self._touched if feed is not None}
+                everything = None in self._touched or len(named) > MOST_READ_BY_NAME
                 rows = alerts.standing(connection, None if everything else named)
+                self._touched.clear()
         except StoreError as error:
             self._log.warning("store", "cannot read the alerts for now: %s", error)
             return False
         before = self._standing
         kept = () if everything else (a for a in before.values() if a.feed not in named)
         self._standing = {alert.id: alert for alert in (*kept, *rows)}
-        self._touched.clear()
         self.stale = {a.feed: a for a in self._standing.values() if a.kind is Kind.STALE}
         self.last_change = {
             alert.feed: alert.recorded_time if alert.onset_time is None else alert.onset_time

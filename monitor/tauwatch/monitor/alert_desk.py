@@ -30,10 +30,10 @@ IDLE_SAVE_SECONDS = 60.0
 
 
 class AlertDesk:
-    """For the pipeline's thread alone.
+    """Methods that take a connection work inside the caller's write transaction, on any thread.
 
-    Methods that take a connection work inside the caller's transaction and keep what they do in
-    the database, so they can be rolled back, repeated or replayed.
+    They keep what they do in the database, so they can be rolled back, repeated or replayed.
+    The other methods are for one thread alone.
     """
 
     def __init__(
@@ -102,13 +102,17 @@ class AlertDesk:
             self._board.touch(None)
         return deleted
 
-    def review(self, feeds: Sequence[FeedView], sources: Sequence[SourceView]) -> AlertsView:
+    def review(
+        self, feeds: Sequence[FeedView], sources: Sequence[SourceView], *, storage_ok: bool = True
+    ) -> AlertsView:
         """Judge staleness, start the sending, and give what the metrics show.
 
         Call it about once a second, outside a transaction, with every feed. While the database
         cannot be written it raises no `stale` alerts, as the silence is then the daemon's own.
         """
         now, board = self._wall(), self._board
+        if not storage_ok:
+            self._staleness.excuse()
         silences = self._staleness.look(self._monotonic(), feeds, sources)
         changed = board.refresh()
         if board.current:

@@ -91,12 +91,13 @@ class RateLimited:
     def _admit(self, key: Hashable) -> int | None:
         """How many lines were left out before this one, or None to leave it out too."""
         now = self._clock()
-        if key not in self._logged and len(self._logged) >= self._keys:
+        while key not in self._logged and len(self._logged) >= self._keys:
             oldest = next(iter(self._logged))
             if now - self._logged[oldest] < self._seconds:
                 key = self
-            else:
-                del self._logged[oldest]
+                break
+            del self._logged[oldest]
+            if oldest is not self:
                 self._skipped.pop(oldest, None)
         if key in self._logged and now - self._logged[key] < self._seconds:
             self._skipped[key] = self._skipped.get(key, 0) + 1

@@ -15,6 +15,7 @@ from tauwatch.adapters.notify import (
     Message,
     Notice,
     NotifySettings,
+    PartlySent,
     SendError,
     compose,
 )
@@ -200,11 +201,15 @@ class _Courier:
         view = self.view
         try:
             self.route.endpoint.send(message)
+        except PartlySent as error:  # one wrong address must not flood the others for ever
+            log.warning("notified %s, but %s", view.name, error)
+            view = replace(view, failures=view.failures + 1)
         except SendError as error:
             self._log.warning(str(error), "cannot notify %s: %s; will retry", view.name, error)
             self._put_off()
             return False
-        log.info("notified %s: %s", view.name, message.title)
+        else:
+            log.info("notified %s: %s", view.name, message.title)
         self.view = replace(view, sent=view.sent + 1)
         self._back_off = FIRST_RETRY
         return True

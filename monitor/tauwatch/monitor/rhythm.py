@@ -34,7 +34,7 @@ class Rhythm(msgspec.Struct, array_like=True):
     @classmethod
     def first(cls, now: float, count: int, interval: float | None) -> "Rhythm":
         """After a first delivery of `count` samples. One sample alone tells nothing."""
-        span = LONGEST_GUESS if count <= 1 else count * (interval or 0.0)
+        span = LONGEST_GUESS if count <= 1 and not interval else count * (interval or 0.0)
         rhythm = cls(now, pace_since=now)
         rhythm._guess(span, interval)
         return rhythm

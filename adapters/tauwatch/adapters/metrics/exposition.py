@@ -9,9 +9,10 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from tauwatch.adapters.metrics.feeds import encodable, feed_families
+from tauwatch.adapters.metrics.feeds import feed_families
 from tauwatch.adapters.metrics.view import View
 from tauwatch.core.results import Kind
+from tauwatch.core.text import encodable
 
 # Each metric's name, meaning, and the field of the view that it shows.
 _DAEMON = (

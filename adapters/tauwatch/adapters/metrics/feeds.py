@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from tauwatch.adapters.metrics.view import FeedView, View
 from tauwatch.core.errors import UserError
 from tauwatch.core.results import State
+from tauwatch.core.text import encodable
 
 _RESERVED_LABELS = ("feed", "source", "unit", "job", "instance", "le", "quantile")
 _LABEL_NAME = re.compile(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*")
@@ -125,8 +126,3 @@ def _info_labels(feed: FeedView) -> str:
 
 def _escaped(value: str) -> str:
     return encodable(value).replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
-
-
-def encodable(text: str) -> str:
-    """A file name that is not UTF-8 holds lone surrogates, which would fail the whole scrape."""
-    return text.encode(errors="backslashreplace").decode()

@@ -24,6 +24,10 @@ class SendError(Exception):
     """Says why, in words that are safe to log."""
 
 
+class PartlySent(SendError):
+    """Some of the URL's recipients have the message, and a retry would send it to them again."""
+
+
 class Endpoint:
     def __init__(self, name: str, url: str) -> None:
         from apprise import Apprise, AppriseAsset, OverflowMode  # slow, and not always needed
@@ -50,6 +54,7 @@ class Endpoint:
         if len(self._apprise) > 1:  # a retry for one would repeat the message to the others
             raise UserError(f"[[notify]] {name!r} has several URLs: give each a table of its own")
         service = self._apprise[0]
+        self._recipients = len(service)
         if service.overflow_mode == OverflowMode.UPSTREAM:  # which may refuse it for ever
             service.overflow_mode = OverflowMode.TRUNCATE
 
@@ -61,8 +66,12 @@ class Endpoint:
             body_format="text",  # so that Apprise escapes it for HTML and Markdown
             log_level=logging.DEBUG,
         ) as result:
-            if not result:
-                raise SendError(_cause(entry.message for entry in result.logs()))
+            if result:
+                return
+            lines = [entry.message for entry in result.logs()]
+        if self._recipients > 1 and any(line.startswith("Sent ") for line in lines):
+            raise PartlySent(f"only some of its recipients were reached ({_cause(lines)})")
+        raise SendError(_cause(lines))
 
 
 def _cause(lines: Iterable[str]) -> str:

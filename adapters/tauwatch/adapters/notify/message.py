@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from tauwatch.core.alert import Alert, iso_time
+from tauwatch.core.alert import Alert, when
 from tauwatch.core.results import Kind
 from tauwatch.core.text import printable
 
@@ -62,9 +62,9 @@ def _paragraph(notice: Notice) -> str:
     alert = notice.alert
     lines = [f"{_headline(notice, alert.feed[:LONGEST_NAME])} ({alert.id})"]
     if notice.is_new:
-        lines += [alert.message, f"Began: {_when(alert.onset_time, alert.onset_sample)}"]
+        lines += [alert.message, f"Began: {when(alert.onset_time, alert.onset_sample)}"]
     if alert.end_sample is not None:
-        lines.append(f"Ended: {_when(alert.end_time, alert.end_sample)}. {alert.end_message}")
+        lines.append(f"Ended: {when(alert.end_time, alert.end_sample)}. {alert.end_message}")
     # A zero-width space leaves the look of the text as it is.
     return "\n".join(_CHAT_MARKUP.sub("\\g<0>\u200b", printable(line)) for line in lines)
 
@@ -80,7 +80,3 @@ def _for_title(name: str) -> str:
 
 def _words(kind: Kind) -> str:
     return kind.replace("_", " ")
-
-
-def _when(time: float | None, sample: int) -> str:
-    return iso_time(None if time is None else time // 1) or f"sample {sample:,}"

@@ -52,6 +52,14 @@ _CHANGING = ("message", "evidence", "updated_sample", "end_time", "end_sample", 
 _UNENDED = table.c.end_sample.is_(None)
 IS_CONDITION = table.c.kind.in_([kind for kind in Kind if kind.is_condition])
 
+# Built once: when a broker dies, these run for every feed.
+_HAS_ID = table.c.id == sa.bindparam("alert_id")
+_OF_FEED = (table.c.feed == sa.bindparam("feed")) & (table.c.kind == sa.bindparam("kind"))
+_INSERT = table.insert()
+_UPDATE = table.update().where(_HAS_ID)
+_NOTIFIED = sa.select(table.c.notified).where(_HAS_ID)
+_LATEST_UNENDED = sa.select(*_BRIEF).where(_OF_FEED, _UNENDED).order_by(_ORDER.desc()).limit(1)
+
 
 class Standing(NamedTuple):
     """In short, a feed's open condition or latest one-off alert of one kind."""
@@ -78,7 +86,7 @@ class Filter:
 
 
 def exists(connection: sa.Connection, alert_id: str) -> bool:
-    return bool(connection.scalar(sa.select(sa.exists().where(table.c.id == alert_id))))
+    return connection.scalar(_NOTIFIED, {"alert_id": alert_id}) is not None
 
 
 def add(connection: sa.Connection, alert: Alert) -> None:
@@ -86,7 +94,7 @@ def add(connection: sa.Connection, alert: Alert) -> None:
     values |= {"changed_time": alert.recorded_time, "notified": False}
     if excerpt := alert.excerpt:
         values["excerpt"] = {"first_sample": excerpt.first_sample, "values": excerpt.values}
-    connection.execute(table.insert(), values)
+    connection.execute(_INSERT, values)
 
 
 def change(connection: sa.Connection, alert: Alert, now: float) -> None:
@@ -99,7 +107,7 @@ def mark_notified(connection: sa.Connection, alert_id: str) -> None:
 
 
 def was_notified(connection: sa.Connection, alert_id: str) -> bool:
-    return bool(connection.scalar(sa.select(table.c.notified).where(table.c.id == alert_id)))
+    return bool(connection.scalar(_NOTIFIED, {"alert_id": alert_id}))
 
 
 def acknowledge(
@@ -125,16 +133,13 @@ def get(connection: sa.Connection, id_start: str) -> Alert:
 
 
 def latest_unended(connection: sa.Connection, feed: str, kind: Kind) -> Alert | None:
-    query = sa.select(*_BRIEF).where(table.c.feed == feed, table.c.kind == kind, _UNENDED)
-    row = connection.execute(query.order_by(_ORDER.desc()).limit(1)).first()
+    row = connection.execute(_LATEST_UNENDED, {"feed": feed, "kind": kind}).first()
     return _alert(row) if row else None
 
 
 def has_ended_at(connection: sa.Connection, feed: str, kind: Kind, sample: int) -> bool:
-    ended = sa.exists().where(
-        table.c.feed == feed, table.c.kind == kind, table.c.end_sample == sample
-    )
-    return bool(connection.scalar(sa.select(ended)))
+    ended = sa.exists().where(_OF_FEED, table.c.end_sample == sample)
+    return bool(connection.scalar(sa.select(ended), {"feed": feed, "kind": kind}))
 
 
 def standing(connection: sa.Connection, feeds: Collection[str] | None = None) -> list[Standing]:
@@ -183,7 +188,7 @@ def _conditions(wanted: Filter, moment: sa.ColumnElement[Any]) -> Iterator[sa.Co
 
 
 def _set(connection: sa.Connection, alert_id: str, **values: Any) -> None:
-    connection.execute(table.update().where(table.c.id == alert_id), values)
+    connection.execute(_UPDATE, values | {"alert_id": alert_id})
 
 
 def _alert(row: sa.Row[Any]) -> Alert:

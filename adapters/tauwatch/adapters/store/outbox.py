@@ -22,6 +22,7 @@ table = sa.Table(
     sa.Index("outbox_by_alert", "alert"),
     sqlite_autoincrement=True,  # a sender's mark of how far it has sent must never be reused
 )
+_INSERT = table.insert()
 
 
 class Pile(NamedTuple):
@@ -43,7 +44,7 @@ def put(
 ) -> None:
     row = {"source": alert.source, "alert": alert.id, "is_start": is_start, "queued_time": now}
     for endpoint in endpoints:
-        connection.execute(table.insert(), row | {"endpoint": endpoint})
+        connection.execute(_INSERT, row | {"endpoint": endpoint})
 
 
 def piles(connection: sa.Connection, endpoint: str) -> dict[str, Pile]:

@@ -1,0 +1,197 @@
+"""`tauwatch alerts`: list, show and acknowledge alerts, and try the notifications."""
+
+import getpass
+import json
+import os
+import re
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tauwatch.core.errors import UserError
+from tauwatch.core.results import Kind
+
+if TYPE_CHECKING:
+    from tauwatch.adapters.store import Database
+
+TABLE_ROWS = 50
+LONGEST_NOTE = 2000
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+
+app = typer.Typer()
+group = typer.Typer()
+app.add_typer(group, name="alerts")
+
+StateOption = Annotated[
+    Path | None, typer.Option("--state", metavar="DIR", help="The daemon's state folder.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+
+
+@group.callback(invoke_without_command=True)
+def alerts(
+    context: typer.Context,
+    state: StateOption = None,
+    as_json: JsonOption = False,
+    feed: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Only this feed; * and ? are wildcards. Repeatable."),
+    ] = None,
+    kind: Annotated[
+        list[Kind] | None, typer.Option(case_sensitive=False, help="Only this kind. Repeatable.")
+    ] = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="From this time: 2026-03-01, 2026-03-01T12:00, 6h, 7d."),
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Before this time.")] = None,
+    is_open: Annotated[
+        bool | None,
+        typer.Option(
+            "--open/--closed", help="Open: a condition that lasts, or an unacknowledged one-off."
+        ),
+    ] = None,
+    acked: Annotated[
+        bool | None, typer.Option("--acked/--unacked", help="By whether it is acknowledged.")
+    ] = None,
+    last: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=10**9,
+            metavar="N",
+            help=f"Only the latest N. A table shows {TABLE_ROWS} unless told.",
+        ),
+    ] = None,
+) -> None:
+    """List, show and acknowledge stored alerts, whether or not the daemon is running."""
+    if context.invoked_subcommand:
+        if feed or kind or since or until or last or is_open is not None or acked is not None:
+            raise UserError(f"`alerts {context.invoked_subcommand}` takes no filters")
+        context.obj = {"state": state, "json": as_json}
+        return
+    from tauwatch.adapters.store.alerts import Filter, search
+    from tauwatch.monitor.alert_printing import print_table
+
+    wanted = Filter(
+        feed or (), kind or (), _time("--since", since), _time("--until", until), is_open, acked
+    )
+    # Read first, print later: a pager must not hold a transaction open.
+    with _database(state) as database, database.read() as connection:
+        found = list(search(connection, wanted, last or (None if as_json else TABLE_ROWS + 1)))
+    if as_json:
+        for alert in found:
+            print(json.dumps(alert.to_json()))
+    elif not found:
+        print(f"No alerts{'' if wanted == Filter() else ' match'} in {database.folder}.")
+    else:
+        shown = found[-(last or TABLE_ROWS) :]
+        print_table(shown)
+        if len(shown) < len(found):
+            print(f"These are the latest {len(shown)}. Use --last N or --since for more.")
+
+
+@group.command()
+def show(
+    context: typer.Context,
+    alert_id: Annotated[str, typer.Argument(metavar="ID", help="An id, or the start of one.")],
+    state: StateOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show one alert in full, with its evidence and the samples around it."""
+    from tauwatch.adapters.store.alerts import get
+    from tauwatch.core.alert import typed_id
+    from tauwatch.monitor.alert_printing import print_alert
+
+    with _database(state or context.obj["state"]) as database, database.read() as connection:
+        alert = get(connection, typed_id(alert_id))
+    if as_json or context.obj["json"]:
+        print(json.dumps(alert.to_json(excerpt=True)))
+    else:
+        print_alert(alert)
+
+
+@group.command()
+def ack(
+    context: typer.Context,
+    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Ids, or their starts.")],
+    note: Annotated[str, typer.Option(metavar="TEXT", help="What was found, or done.")] = "",
+    state: StateOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Acknowledge alerts. Doing so again adds to the note."""
+    from tauwatch.adapters.store.alerts import acknowledge, get
+    from tauwatch.core.alert import typed_id
+    from tauwatch.core.text import encodable, printable
+
+    if len(note) > LONGEST_NOTE:
+        raise UserError(f"the note has {len(note):,} characters; the limit is {LONGEST_NOTE:,}")
+    folder, note = state or context.obj["state"], encodable(note).strip()
+    with _database(folder, read_only=False) as database, database.write() as connection:
+        for given in ids:
+            acknowledge(connection, typed_id(given), time.time(), _user(), note)
+        done = [get(connection, typed_id(given)) for given in ids]
+    for alert in done:
+        if as_json or context.obj["json"]:
+            print(json.dumps(alert.to_json()))
+        else:
+            print(f"Acknowledged {alert.id}: {alert.kind} on {printable(alert.feed)}")
+
+
+@group.command("test")
+def send_test(
+    config: Annotated[Path, typer.Argument(metavar="CONFIG.toml", help="The settings file.")],
+    name: Annotated[str | None, typer.Option(help="Only the endpoint with this name.")] = None,
+) -> None:
+    """Send a test message to each endpoint in the settings. Stores nothing."""
+    from tauwatch.adapters.notify import Message, SendError
+    from tauwatch.monitor.notifier import resolve_endpoints
+    from tauwatch.monitor.settings import load
+
+    endpoints = [route.endpoint for route in resolve_endpoints(load(config).notify)]
+    if not endpoints:
+        raise UserError(f"{config} has no [[notify]] table")
+    if not (chosen := [endpoint for endpoint in endpoints if name in (None, endpoint.name)]):
+        names = ", ".join(endpoint.name for endpoint in endpoints)
+        raise UserError(f"no endpoint has the name {name!r}. The names are: {names}")
+    failed = False
+    for endpoint in chosen:
+        try:
+            endpoint.send(Message("tauwatch: test", "Alerts will arrive here.", good_news=True))
+        except SendError as error:
+            failed = True
+            print(f"{endpoint.name}: failed: {error}")
+        else:
+            print(f"{endpoint.name}: sent")
+    raise typer.Exit(int(failed))
+
+
+def _database(state: Path | None, *, read_only: bool = True) -> "Database":
+    from tauwatch.adapters.store import Database, state_folder
+
+    return Database.open(state_folder(state), read_only=read_only)
+
+
+def _user() -> str:
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"uid {os.getuid()}"
+
+
+def _time(option: str, text: str | None) -> float | None:
+    if text is None:
+        return None
+    if ago := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", text.strip().lower()):
+        return time.time() - float(ago[1]) * _SECONDS[ago[2]]
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        raise UserError(
+            f"{option} must be a time such as 2026-03-01 or 2026-03-01T12:00 (UTC unless it has "
+            f"an offset), or an age such as 30m, 6h or 7d, not {text!r}"
+        ) from None
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

@@ -1,0 +1,286 @@
+"""Alerts in a real database, on simulated time. Nothing is sent, so the outbox can be counted."""
+
+import sqlite3
+from dataclasses import asdict
+
+import pytest
+import sqlalchemy as sa
+from hypothesis import given
+from hypothesis import strategies as st
+
+from alerting import NOON, event, feed_view, record, stored
+from support import free_port
+from tauwatch.adapters.metrics import SourceView
+from tauwatch.adapters.notify import NotifySettings
+from tauwatch.adapters.store import Database, alerts, outbox
+from tauwatch.core.alert import fold_events
+from tauwatch.core.results import Excerpt, Kind
+from tauwatch.core.settings import FeedSettings
+from tauwatch.monitor.alert_desk import AlertDesk
+from tauwatch.monitor.alert_settings import AlertSettings
+from tauwatch.monitor.notifier import resolve_endpoints
+
+
+class Station:
+    def __init__(self, folder):
+        self.database = Database.create(folder)
+        self.now, self.clock_error = 0, 0
+        self.counts, self.constant = {}, set()
+        self.source = SourceView("lab", True)
+        self.start()
+
+    def start(self):
+        self.desk = AlertDesk(
+            self.database,
+            AlertSettings(gather_seconds=3600),
+            resolve_endpoints([NotifySettings(url=f"json://127.0.0.1:{free_port()}")]),
+            wall=lambda: NOON + self.now + self.clock_error,
+            monotonic=lambda: self.now,
+        )
+
+    def close(self):
+        self.desk.close()
+        self.database.close()
+
+    def record(self, *events, feed="f", **options):
+        record(self.database, self.desk, feed, *events, **options)
+
+    def run(self, seconds=5, **periods):
+        """Each named feed gives a sample once in its period."""
+        for _ in range(seconds // 5):
+            self.now += 5
+            for name, period in periods.items():
+                if self.now % period == 0:
+                    self.counts[name] = self.counts.get(name, 0) + 1
+            feeds = [
+                feed_view(name, samples=count, interval=None, varied=name not in self.constant)
+                for name, count in self.counts.items()
+            ]
+            view = self.desk.review(feeds, [self.source])
+        return view
+
+    @property
+    def alerts(self):
+        return stored(self.database)
+
+    @property
+    def queued(self):
+        query = sa.select(alerts.table.c.feed, outbox.table.c.is_start).join(outbox.table)
+        with self.database.read() as connection:
+            rows = connection.execute(query.order_by(outbox.table.c.id))
+            return [f"{feed} {'start' if is_start else 'end'}" for feed, is_start in rows]
+
+
+@pytest.fixture
+def station(tmp_path):
+    station = Station(tmp_path)
+    yield station
+    station.close()
+
+
+def test_an_alert_keeps_what_raised_it(station):
+    excerpt = Excerpt(40, [0.1, None, 1e300])
+    station.record(event("mixing_onset", "start", 100, evidence={"rbar": 1.0}, excerpt=excerpt))
+    with station.database.read() as connection:
+        alert = alerts.get(connection, station.alerts[0].id)
+    assert (alert.evidence, alert.excerpt, alert.source) == ({"rbar": 1.0}, excerpt, "lab")
+    assert alert.settings == asdict(FeedSettings())
+    assert alert.version[0].isdigit()
+
+
+HISTORY = [
+    event("mixing_onset", "start", 100),
+    event("mixing_onset", "update", 100, "Searching."),
+    event("mixing_onset", "update", 150, "Average 4."),
+    event("instrument_change", "start", 160),
+    event("stuck", "start", 170),
+    event("mixing_onset", "update", 180, "Average 5."),
+    event("stuck", "end", 190),
+    event("stuck", "start", 190),
+    event("mixing_onset", "end", 200),
+    event("instrument_change", "start", 250),
+    event("mixing_onset", "start", 300),
+    event("mixing_onset", "update", 310, "Average 9."),
+]
+
+
+@given(st.lists(st.tuples(st.integers(0, 12), st.integers(0, 12)), max_size=3))
+def test_any_replay_gives_the_alerts_of_one_pass(tmp_path_factory, crashes):
+    station, reached = Station(tmp_path_factory.mktemp("replay")), 0
+    for snapshot, crash in [*crashes, (0, len(HISTORY))]:
+        station.record(*HISTORY[min(snapshot, reached) : crash])
+        reached = max(reached, crash)
+        expected = fold_events("f", HISTORY[:reached])
+        assert [(a.id, a.message, a.end_sample) for a in station.alerts] == [
+            (a.id, a.message, a.end_sample) for a in expected
+        ]
+    assert sorted(station.queued) == ["f end"] * 2 + ["f start"] * 6
+    station.close()
+
+
+def test_a_rollback_leaves_no_trace(station):
+    start = event("stuck", "start", 100)
+    with pytest.raises(OSError, match="full"), station.database.write() as connection:
+        station.desk.record(connection, "f", "lab", FeedSettings(), [start])
+        raise OSError("full")
+    assert (station.run().active, station.queued) == (frozenset(), [])
+    station.record(start)
+    assert (station.run().active, station.queued) == ({("f", Kind.STUCK)}, ["f start"])
+
+
+def test_a_feed_that_lost_its_state_never_has_two_open_alerts_of_a_kind(station):
+    station.record(event("stuck", "start", 9000), event("stuck", "start", 30))
+    assert [(alert.sample, alert.open) for alert in station.alerts] == [(30, True), (9000, False)]
+
+
+def test_a_one_off_is_held_from_when_it_was_found_even_over_a_restart(station):
+    station.clock_error = 1e6
+    station.record(event("instrument_change", "start", 100))
+    station.run(400)
+    station.desk.close()
+    station.start()
+    assert station.run(400).active == {("f", Kind.INSTRUMENT_CHANGE)}
+    view = station.run(200)
+    assert (view.active, view.last_change) == (frozenset(), {"f": NOON + 50})
+
+
+def test_priming_is_quiet(station):
+    station.record(*HISTORY[:4], notify=False)
+    assert station.run().active == {("f", Kind.MIXING_ONSET)}
+    station.record(event("mixing_onset", "end", 500))
+    assert (len(station.alerts), station.queued) == (2, [])
+
+
+def test_new_settings_end_conditions_quietly(station):
+    station.record(*HISTORY[:5])
+    with station.database.write() as connection:
+        station.desk.end_open(connection, "f", 0, "The settings changed.")
+    reasons = [alert.end_message for alert in station.alerts]
+    assert reasons == ["The settings changed.", None, "The settings changed."]
+    assert station.queued == ["f start"] * 3
+
+
+def test_pruning_keeps_what_lasts_or_waits(station):
+    station.record(*HISTORY, notify=False)
+    station.record(event("cadence_change", "start", 400))
+    with station.database.write() as connection:
+        assert station.desk.prune(connection, NOON - 1) == 0
+        assert station.desk.prune(connection, NOON + 1) == 4
+    assert [alert.sample for alert in station.alerts] == [190, 300, 400]
+
+
+def test_a_stale_alert_starts_and_ends(station, caplog):
+    station.run(100, a=5, b=5)
+    view = station.run(65, b=5)
+    assert (view.stale, view.active) == ({"a"}, {("a", Kind.STALE)})
+    [alert] = station.alerts
+    assert (alert.onset_time, alert.time, alert.sample) == (NOON + 100, NOON + 165, 20)
+    assert "check this sensor" in alert.message
+    assert f"stale on a ({alert.id})" in caplog.text
+    view = station.run(a=5, b=5)
+    assert (view.stale, view.active) == (frozenset(), frozenset())
+    assert station.queued == ["a start", "a end"]
+
+
+def test_a_stale_alert_names_the_fault_of_its_source(station):
+    station.run(100, a=5)
+    station.source = SourceView("lab", False, "connection refused")
+    station.run(100)
+    assert "lab is down: connection refused" in station.alerts[0].message
+
+
+def test_a_stale_alert_outlives_a_crash_and_a_longer_limit(station):
+    station.run(100, a=5)
+    station.run(100)
+    crashed = station.desk
+    station.start()
+    station.desk.configure(AlertSettings(stale_seconds=9999, gather_seconds=3600), [])
+    assert station.run(200).stale == {"a"}
+    assert [alert.open for alert in station.alerts] == [True]
+    crashed.close()
+
+
+@pytest.mark.parametrize("step", [-1e6, 1e6])
+def test_a_clock_step_changes_nothing(station, step):
+    station.run(100, a=5)
+    station.clock_error = step
+    assert not station.run(55).stale
+    assert station.run(10).stale == {"a"}
+
+
+def test_a_silent_source_notifies_once_whatever_its_cadences(station):
+    station.run(1500, quick=5, twin=5, slow=300)
+    station.run(100)
+    station.desk.close()
+    station.start()
+    assert station.run(1500).stale == {"quick", "twin", "slow"}
+    assert len(station.alerts) == 3
+    assert station.queued == ["quick start", "twin start"]  # at one moment, so in one message
+    station.run(600, quick=5, twin=5, slow=300)
+    assert station.queued[2:] == ["quick end", "twin end"]
+    assert not any(alert.open for alert in station.alerts)
+
+
+def test_a_feed_that_does_not_return_with_its_source_is_told_after_all(station):
+    station.run(1500, quick=5, slow=300)
+    station.run(1500)
+    station.run(1500, quick=5)
+    assert station.queued == ["quick start", "quick end", "slow start"]
+
+
+def test_a_constant_column_is_stale_without_an_alert(station):
+    station.constant = {"flag"}
+    station.run(100, flag=5, a=5)
+    assert station.run(100, a=5).stale == {"flag"}
+    station.run(100)
+    assert [alert.feed for alert in station.alerts] == ["a"]
+
+
+def test_a_source_of_constant_columns_has_one_alert(station):
+    station.constant = {"a", "b"}
+    station.run(100, a=5, b=5)
+    station.run(200)
+    station.run(10, a=5)
+    assert station.queued == ["lab/* start", "lab/* end"]
+
+
+@pytest.mark.parametrize("constant", [set(), {"a"}])
+def test_retiring_ends_a_stale_alert(station, constant):
+    station.constant = constant
+    station.run(100, a=5)
+    station.run(100)
+    with station.database.write() as connection:
+        station.desk.retire(connection, "a")
+    station.counts.clear()
+    assert not station.run().active
+    assert "retired" in station.alerts[0].end_message
+
+
+def test_a_locked_database_delays_a_stale_alert_but_does_not_lose_it(station):
+    station.run(100, a=5)
+    station.run(60)
+    other = sqlite3.connect(station.database.path, isolation_level=None)
+    other.execute("BEGIN IMMEDIATE")
+    assert station.run(10).stale == {"a"}
+    other.close()
+    station.run(30)
+    assert station.alerts == []
+    station.run(60)
+    assert station.queued == ["a start"]
+
+
+def test_the_daemons_own_trouble_with_storage_raises_no_stale_alert(station):
+    station.run(100, a=5)
+    for station.now in range(105, 300, 5):
+        view = station.desk.review([feed_view("a", samples=20)], [], storage_ok=False)
+    assert (view.stale, station.alerts) == ({"a"}, [])
+
+
+def test_the_migration_makes_the_tables_that_the_code_expects(station):
+    with station.database.read() as connection:
+        found = sa.inspect(connection)
+        for table in (alerts.table, outbox.table):
+            columns = [(c["name"], c["nullable"]) for c in found.get_columns(table.name)]
+            assert columns == [(column.name, column.nullable) for column in table.c]
+            indexes = {index["name"] for index in found.get_indexes(table.name)}
+            assert indexes == {index.name for index in table.indexes}

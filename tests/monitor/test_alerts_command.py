@@ -1,0 +1,121 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from alerting import Webhook, event, record, stored
+from support import tauwatch
+from tauwatch.adapters.store import Database
+from tauwatch.core.errors import UserError
+from tauwatch.core.results import Excerpt
+from tauwatch.monitor.alert_desk import AlertDesk
+from tauwatch.monitor.alert_settings import AlertSettings
+from tauwatch.monitor.commands.alerts import app
+
+ODD = "[red]x[/b] :smile: \x1b[2J\n"
+SHOWN = r"[red]x[/b] :smile: \x1b[2J\n"
+
+
+@pytest.fixture
+def database(tmp_path):
+    """Held open, as by a running daemon."""
+    with Database.create(tmp_path) as database:
+        desk = AlertDesk(database, AlertSettings())
+        record(
+            database, desk, "lab/CO2[ppm]", event("stuck", "start", 100), event("stuck", "end", 200)
+        )
+        record(database, desk, "lab/ch4", event("mixing_onset", "start", 3600))
+        excerpt = Excerpt(7100, [0.0, 1.0] * 25 + [None] * 4 + [0.0, 8.0] * 25)
+        change = event(
+            "instrument_change", "start", 7200, ODD, evidence={ODD: ODD}, excerpt=excerpt
+        )
+        record(database, desk, ODD, change)
+        desk.close()
+        yield database
+
+
+def run(database, *arguments):
+    arguments = ["alerts", "--state", str(database.folder), *arguments]
+    return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+
+
+def listed(database, *arguments):
+    return [json.loads(line)["sample"] for line in run(database, "--json", *arguments).splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "samples"),
+    [
+        ("", [100, 3600, 7200]),
+        ("--feed lab/*", [100, 3600]),
+        ("--feed lab/co2[ppm] --feed LAB/CH?", [100, 3600]),
+        ("--feed lab/%", []),
+        ("--kind stuck --kind Instrument_Change", [100, 7200]),
+        ("--since 2026-03-01T13:00", [3600, 7200]),
+        ("--since 2026-03-01 --until 2026-03-01T15:00+02:00", [100]),
+        ("--since 9000w --until 0s", [100, 3600, 7200]),
+        ("--open", [3600, 7200]),
+        ("--closed", [100]),
+        ("--last 2", [3600, 7200]),
+    ],
+)
+def test_filters(database, arguments, samples):
+    assert listed(database, *arguments.split()) == samples
+
+
+def test_an_ambiguous_time_is_refused(database):
+    with pytest.raises(UserError, match="--since must be a time such as"):
+        run(database, "--since", "01/03/2026")
+
+
+def test_the_table_has_a_line_an_alert_and_text_stays_text(database):
+    _, first, _, last = run(database).splitlines()
+    expected = [stored(database)[0].id, "2026-03-01T12:01:40Z", "stuck", "ended", "lab/CO2[ppm]"]
+    assert first.split()[:5] == expected
+    assert last.count(SHOWN) == 2
+
+
+def test_show(database):
+    alert_id = stored(database)[2].id
+    text = run(database, "show", alert_id[:5].upper())
+    assert text.count(SHOWN) == 4
+    assert "window 5000" in text
+    assert "▂▂··██" in text
+    assert len(json.loads(run(database, "show", alert_id, "--json"))["excerpt"]["values"]) == 104
+
+
+def test_acknowledging_closes_a_one_off_but_not_a_condition(database):
+    _, mixed, change = (alert.id for alert in stored(database))
+    run(database, "ack", mixed, change, "--note", "New pump.")
+    run(database, "ack", change, "--note", "And filter. \udcff")
+    assert (listed(database, "--open"), listed(database, "--unacked")) == ([3600], [100])
+    assert stored(database)[2].ack_note == "New pump.\nAnd filter. \\udcff"
+    assert "New pump." in run(database, "show", mixed)
+
+
+@pytest.mark.parametrize("unknown", ["zzzzzzzzzz", "", "%", "*"])
+def test_an_unknown_id_acknowledges_nothing(database, unknown):
+    with pytest.raises(UserError, match="no alert has the id"):
+        run(database, "ack", stored(database)[0].id, unknown)
+    assert listed(database, "--acked") == []
+
+
+@pytest.mark.parametrize("arguments", [[], ["ack", "abc"]])
+def test_no_database_is_made_by_accident(tmp_path, arguments):
+    result = tauwatch("alerts", *arguments, "--state", tmp_path)
+    assert result.returncode == 2
+    assert f"no tauwatch database in {tmp_path}" in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_test_notification(tmp_path):
+    with Webhook() as good, Webhook() as bad:
+        bad.status = 404
+        (tmp_path / "t.toml").write_text(
+            f'[[file]]\npath = "x.csv"\n[[notify]]\nurl = "{bad.url}"\n'
+            f'[[notify]]\nname = "chat"\nurl = "{good.url}"\n'
+        )
+        result = tauwatch("alerts", "test", tmp_path / "t.toml")
+    assert (result.returncode, result.stderr) == (1, "")
+    assert result.stdout == "json: failed: it answered with HTTP status 404\nchat: sent\n"
+    assert good.messages[0]["title"] == "tauwatch: test"

@@ -1,0 +1,190 @@
+"""When a feed counts as silent, on simulated time."""
+
+import pytest
+
+from alerting import NOON, feed_view
+from tauwatch.adapters.metrics import SourceView
+from tauwatch.monitor.alert_settings import AlertSettings
+from tauwatch.monitor.staleness import Staleness
+
+MINUTE, HOUR, DAY = 60, 3600, 86400
+
+
+class Watch:
+    """One feed. `alerts` counts the times that it became certain to be silent."""
+
+    def __init__(self, interval):
+        self.interval, self.now, self.count, self.alerts = interval, 0.0, 0, 0
+        self.silence, self.backlog = None, False
+        self.staleness = Staleness(AlertSettings(), None, NOON, 0)
+
+    def step(self, seconds, samples=0):
+        self.now += seconds
+        if samples or not self.count:
+            self.count += samples
+            self.view = feed_view("f", samples=self.count, interval=self.interval)
+        source = SourceView("lab", True, catching_up=self.backlog)
+        was_certain = self.certain
+        self.silence = self.staleness.look(self.now, [self.view], [source]).get("f")
+        self.alerts += self.certain and not was_certain
+
+    @property
+    def certain(self):
+        return bool(self.silence and self.silence.certain)
+
+    def wait(self, seconds):
+        for _ in range(int(seconds // 10)):
+            self.step(10)
+
+    def stream(self, seconds, samples=1):
+        for _ in range(seconds):
+            self.step(1, samples)
+
+    def time_to_alert(self):
+        began = self.now
+        while not self.certain:
+            self.step(1 if self.now - began < 100 else 10)
+            assert self.now - began < 10 * DAY
+        return self.now - began
+
+    def restart(self, downtime):
+        saved = self.staleness.save(NOON + self.now)
+        wall, self.now = NOON + self.now + downtime, 0.0
+        self.staleness = Staleness(AlertSettings(), saved, wall, 0)
+        self.step(0)
+
+
+@pytest.mark.parametrize("interval", [1.0, None])
+def test_a_quick_feed_is_stale_after_a_minute(interval):
+    watch = Watch(interval)
+    watch.stream(20)
+    assert watch.time_to_alert() == 61
+
+
+def test_an_archive_that_goes_on_live_is_soon_judged_as_live():
+    watch = Watch(1.0)
+    watch.stream(3, samples=1_000_000)
+    watch.stream(12)
+    assert watch.time_to_alert() == 61
+
+
+@pytest.mark.parametrize("burst_seconds", [1, 5, 240])
+@pytest.mark.parametrize("first_wait", [30, 29 * MINUTE])
+def test_a_logger_collected_half_hourly_is_not_stale_in_between(burst_seconds, first_wait):
+    watch = Watch(0.05)
+    watch.step(1, 36_000)
+    watch.wait(first_wait)
+    for _ in range(15):
+        watch.stream(burst_seconds, 36_000 // burst_seconds)
+        watch.wait(30 * MINUTE - burst_seconds)
+        assert not watch.silence
+    assert watch.alerts == 0
+    assert HOUR < watch.time_to_alert() < 1.6 * HOUR
+
+
+@pytest.mark.parametrize("interval", [DAY, None])
+def test_a_daily_sensor_has_its_own_cadence(interval):
+    watch = Watch(interval)
+    for _ in range(3):
+        watch.step(0, 1)
+        watch.wait(DAY)
+        assert not watch.silence
+    watch.step(0, 1)
+    assert watch.time_to_alert() == pytest.approx(4 * DAY, abs=20)
+
+
+def test_a_dead_archive_is_stale_within_two_days():
+    watch = Watch(1.0)
+    watch.step(1, 30_000_000)
+    assert DAY < watch.time_to_alert() < 2 * DAY
+
+
+@pytest.mark.parametrize("backfill", [0, 6 * HOUR])
+def test_outages_are_not_learnt(backfill):
+    watch = Watch(1.0)
+    for _ in range(2):
+        watch.stream(100)
+        watch.wait(6 * HOUR)
+        watch.step(1, backfill + 1)
+    assert watch.time_to_alert() == 61
+
+
+def test_outages_far_apart_never_add_up():
+    watch = Watch(1.0)
+    for _ in range(6):
+        watch.stream(600)
+        watch.wait(300)
+    assert watch.alerts == 6
+
+
+def test_a_slower_rhythm_is_learnt_and_then_a_quicker_one():
+    watch = Watch(1.0)
+    watch.stream(100)
+    for _ in range(10):
+        watch.wait(10 * MINUTE)
+        watch.stream(3, 200)
+    assert watch.alerts == 3
+    watch.stream(2 * HOUR)
+    assert watch.time_to_alert() == 61
+
+
+@pytest.mark.parametrize("downtime", [0, DAY, -DAY])
+def test_a_restart_does_not_revive_a_dead_sensor(downtime):
+    watch = Watch(1.0)
+    watch.stream(20)
+    watch.wait(100)
+    watch.restart(downtime)
+    assert watch.silence
+
+
+def test_restarts_do_not_put_off_the_alert_of_a_slow_feed():
+    watch = Watch(HOUR)
+    watch.step(1, 1)
+    for _ in range(3):
+        watch.wait(HOUR)
+        watch.restart(5)
+    assert watch.time_to_alert() == pytest.approx(HOUR, abs=20)
+
+
+def test_downtime_hides_old_values_but_raises_no_alert():
+    watch = Watch(600.0)
+    watch.step(1, 1)
+    watch.restart(DAY)
+    watch.wait(600)
+    assert watch.silence.seconds == pytest.approx(DAY + 600)
+    watch.step(1, 1)
+    assert (watch.silence, watch.alerts) == (None, 0)
+
+
+def test_a_feed_waits_for_its_turn_in_a_backlog():
+    staleness = Staleness(AlertSettings(), None, NOON, 0)
+
+    def look(now, other, backlog):
+        feeds = [feed_view("f", samples=min(now, 20)), feed_view("other", samples=other)]
+        return staleness.look(now, feeds, [SourceView("lab", True, catching_up=backlog)]).get("f")
+
+    silences = [look(now, now, backlog=True) for now in range(1, 600)]
+    assert silences[-1]
+    assert not any(silence and silence.certain for silence in silences)
+    assert look(600, 600, backlog=False).certain
+
+
+def test_a_source_that_dies_in_a_backlog_is_not_excused():
+    watch = Watch(1.0)
+    watch.backlog = True
+    watch.stream(20)
+    assert watch.time_to_alert() == 61
+
+
+def test_a_stall_of_the_daemon_raises_no_alert():
+    watch = Watch(1.0)
+    watch.stream(100)
+    watch.step(HOUR)
+    watch.step(1, HOUR)
+    assert watch.alerts == 0
+
+
+@pytest.mark.parametrize("saved", [b"", b"\xff\x00junk", b"\x82\xa7version\x63\xa4wall\x01"])
+def test_unreadable_state_is_learnt_again(saved, caplog):
+    assert Staleness(AlertSettings(), saved, NOON, 0).look(1, [feed_view("f")], []) == {}
+    assert "learnt again" in caplog.text
