@@ -4,6 +4,7 @@ import contextlib
 import os
 import sqlite3
 import tempfile
+import time
 from pathlib import Path
 
 from tauwatch.adapters.store.database import Database, driver_of
@@ -11,9 +12,12 @@ from tauwatch.adapters.store.folder import FILE_MODE
 from tauwatch.core.errors import UserError
 
 
-def back_up(database: Database, target: Path) -> None:
-    """The target appears only once it is whole and checked, and never replaces a file."""
+def back_up(state: Path, target: Path) -> Path:
+    """The copy appears only once it is whole and checked, and never replaces a file."""
+    database = Database.open(state, any_version=True)  # as before an upgrade
     try:
+        if target.is_dir():
+            target /= time.strftime("tauwatch-%Y%m%dT%H%M%SZ.db", time.gmtime())
         if target.exists():
             raise UserError(f"{target} exists, and a backup never replaces a file")
         with tempfile.TemporaryDirectory(prefix=".tauwatch-", dir=target.parent) as scratch:
@@ -28,6 +32,7 @@ def back_up(database: Database, target: Path) -> None:
         raise UserError(f"cannot write {target}: {error.strerror}") from None
     except sqlite3.Error as error:
         raise UserError(f"cannot copy {database.path} to {target}: {error}") from None
+    return target
 
 
 def _copy(database: Database, draft: Path) -> None:

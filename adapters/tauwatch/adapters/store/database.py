@@ -66,7 +66,6 @@ class Database:
             make_file(database.path)  # SQLite gives its side files the same mode
         try:
             with database._explained(), contextlib.closing(database._connect()) as driver:
-                driver.execute("PRAGMA auto_vacuum = INCREMENTAL")
                 driver.execute("PRAGMA journal_mode = WAL")
             with database.write() as connection:
                 schema.upgrade(connection, database.path)
@@ -76,7 +75,7 @@ class Database:
         return database
 
     @classmethod
-    def open(cls, folder: Path, *, read_only: bool = True) -> "Database":
+    def open(cls, folder: Path, *, read_only: bool = True, any_version: bool = False) -> "Database":
         """A daemon's database for a command to use, whether or not that daemon is running."""
         database = cls(folder, read_only=read_only, patience=30)
         try:
@@ -92,7 +91,8 @@ class Database:
                 "The daemon's user and the members of its group can."
             ) from None
         with database.read() as connection:
-            schema.require_current(connection, database.path)
+            if not any_version:
+                schema.require_current(connection, database.path)
         return database
 
     @contextlib.contextmanager
@@ -117,6 +117,16 @@ class Database:
         with self._explained(), self.engine.connect() as connection:
             driver_of(connection).execute("BEGIN")
             yield connection
+
+    def size(self) -> int:
+        """In bytes, with the write-ahead log."""
+        try:
+            size = self.path.stat().st_size
+        except FileNotFoundError:
+            raise UserError(f"{self.path} was removed while in use") from None
+        with contextlib.suppress(FileNotFoundError):
+            size += self.path.with_name(f"{FILE_NAME}-wal").stat().st_size
+        return size
 
     def close(self) -> None:
         with self._writing:

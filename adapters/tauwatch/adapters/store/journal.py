@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +16,6 @@ journal = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("data", LargeBinary, nullable=False),
-    sqlite_autoincrement=True,  # snapshots name rows that are long gone, so ids must not recur
 )
 ROW_BYTES = 24  # roughly what SQLite adds to a row
 REPLAY_SAMPLES = 1_000_000
@@ -33,9 +31,11 @@ class Stretch:
     wanted: NDArray[np.bool_] | None = None  # for each run, where some are in a snapshot already
 
 
-def append(connection: Connection, data: bytes) -> int:
-    cursor = driver_of(connection).execute("INSERT INTO journal (data) VALUES (?)", (data,))
-    return cast(int, cursor.lastrowid)
+def append(connection: Connection, row: int, batch: Batch) -> int:
+    """Gives the bytes taken. Snapshots name rows that are long gone, so `row` must never recur."""
+    data = batch.encode()
+    driver_of(connection).execute("INSERT INTO journal VALUES (?, ?)", (row, data))
+    return len(data) + ROW_BYTES
 
 
 def prune(connection: Connection, through: int) -> None:

@@ -38,7 +38,6 @@ def upgrade() -> None:
         "journal",
         sa.Column("id", sa.Integer, primary_key=True),
         sa.Column("data", sa.LargeBinary, nullable=False),
-        sqlite_autoincrement=True,
     )
     op.create_table(
         "positions",
