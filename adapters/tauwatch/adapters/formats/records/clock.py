@@ -52,6 +52,20 @@ class Clock:
         except Unreadable:
             return None
 
+    def best(self, values: list[object]) -> float | list[float] | None:
+        """Of several: an epoch count, else a full date and time, else the two apart."""
+        texts = [each for each in values if type(each) is str and not NUMBER.fullmatch(each)]
+        counts = [each for each in values if each not in texts]
+        days = [text for text in texts if ":" not in text]
+        hours = [text for text in texts if TIME_OF_DAY.fullmatch(text)]
+        if days and hours:
+            texts = [f"{days[0]} {hours[0]}", *(text for text in texts if text not in days)]
+        texts.sort(key=len, reverse=True)
+        for value in [*counts, *texts]:
+            if (time := self.hinted(value)) is not None:
+                return time
+        return self.read(texts[0]) if texts else None
+
     def each(self, values: list[object]) -> list[float] | None:
         found = [seconds for value in values if (seconds := self.seconds(value)) is not None]
         return found if 0 < len(found) == len(values) else None

@@ -17,7 +17,7 @@ from tauwatch.adapters.formats.records.block import (
     quoted,
     too_deep,
 )
-from tauwatch.adapters.formats.records.clock import TIME_OF_DAY, Clock
+from tauwatch.adapters.formats.records.clock import Clock
 from tauwatch.adapters.formats.records.keys import Shape
 from tauwatch.core.samples import ABSENT
 
@@ -223,27 +223,15 @@ class Nested:
         if len(shape.times) == 1:
             return clock.read(holder[shape.times[0]])
         if shape.times:
-            return self._best_time([holder[key] for key in shape.times])
+            return clock.best([holder[key] for key in shape.times])
         for key in shape.hints:
             if (time := clock.hinted(holder[key])) is not None:
                 return time
         for key in shape.heads:
             if type(head := holder[key]) is dict:
                 found = [head[each] for each in self._shapes.of(f"{key}/", head).times]
-                return self._best_time(found)
+                return clock.best(found)
         return None
-
-    def _best_time(self, values: list[Any]) -> Time:
-        """An epoch count, else a full date and time, else the two apart."""
-        texts = sorted((value for value in values if type(value) is str), key=len, reverse=True)
-        days = [text for text in texts if ":" not in text]
-        hours = [text for text in texts if TIME_OF_DAY.fullmatch(text)]
-        if days and hours:
-            texts = sorted([f"{days[0]} {hours[0]}", *texts], key=len, reverse=True)
-        for value in [*(value for value in values if type(value) is not str), *texts]:
-            if (time := self._clock.hinted(value)) is not None:
-                return time
-        return self._clock.read(texts[0]) if texts else None
 
     def _close(self, record: _Record) -> None:
         if record.fields:

@@ -1,0 +1,107 @@
+"""Tells from a message's payload which kind it is, and decodes it."""
+
+import re
+from collections.abc import Sequence
+
+from tauwatch.adapters.formats.reader import Reader
+from tauwatch.adapters.formats.records.block import NUMBER, Block, Unreadable, check_names, quoted
+from tauwatch.adapters.formats.records.buffer import Records, Table
+from tauwatch.adapters.formats.records.delimited import Delimited
+from tauwatch.adapters.formats.records.line_protocol import is_line_protocol
+from tauwatch.adapters.formats.records.nested import Arrays
+from tauwatch.adapters.formats.settings import ReadSettings
+from tauwatch.core.errors import UserError
+from tauwatch.core.samples import Reject
+
+# What Zigbee2MQTT, Home Assistant and Tasmota publish about devices, and not from them.
+_ANNOUNCEMENT = re.compile(
+    r"zigbee2mqtt[^/]*/bridge/|homeassistant/.+/config$|tasmota/discovery/|[^/]+/announce$"
+)
+_BARE = re.compile(NUMBER.pattern.encode(), re.IGNORECASE)
+_QUOTED = re.compile(r'"[^"]*"|null')
+
+
+class Payloads:
+    """A bad payload is counted, never raised."""
+
+    def __init__(
+        self,
+        settings: ReadSettings,
+        text_columns: Sequence[str] = (),
+        *,
+        columns: Sequence[str] = (),
+        arrays: Arrays = None,
+        keep_metadata: bool = False,
+    ) -> None:
+        self.kinds: set[str] = set()  # of the payloads that gave rows
+        self._settings = settings
+        self._text_columns = text = tuple(text_columns)
+        self._keep_metadata = keep_metadata
+        self._records = Records(settings, text, arrays=arrays, keep_metadata=keep_metadata)
+        self._delimited = Delimited(settings, tuple(columns), self._records.clock, text)
+        self._bare = not columns
+        self._rejects: dict[str, Reject] = {}
+
+    def add(self, topic: str, payload: bytes, arrived: float) -> None:
+        if _ANNOUNCEMENT.match(topic) and not self._keep_metadata:
+            return
+        try:
+            if payload[:1] == b"{" and payload[-1:] == b"}":
+                kind, found = "JSON", self._records.add_json(payload, topic, arrived)
+            elif self._bare and _BARE.fullmatch(payload):
+                block = Block(("",), ((float(payload),),), None)
+                kind, found = "numbers", self._records.add([block], topic, arrived)
+            else:
+                kind, found = self._add_text(topic, payload, arrived)
+            if not found:
+                raise Unreadable("no_numbers", f"{quoted(payload)} holds no measurement")
+            self.kinds.add(kind)
+        except Unreadable as error:
+            self._reject(topic, Reject(error.reason, str(error)))
+
+    def take(self) -> tuple[list[Table], list[Reject]]:
+        """What was added since the last call. Rejects are summed by reason."""
+        rejects, self._rejects = list(self._rejects.values()), {}
+        return self._records.take(), rejects
+
+    def _add_text(self, topic: str, payload: bytes, arrived: float) -> tuple[str, bool]:
+        encoding = self._settings.encoding
+        try:
+            # Firmware written in C often sends a string's closing NUL too.
+            text = payload.decode(encoding or "utf-8-sig").strip("\0\r\n ")
+        except UnicodeError:
+            raise Unreadable("bad_encoding", f"it is not {encoding or 'UTF-8'} text") from None
+        lines = [line for line in text.splitlines() if line.strip() and line[0] != "#"]
+        if not lines:
+            raise Unreadable("empty_payload", "the payload is empty")
+        records = self._records
+        if text.lstrip()[0] in "{[" or _QUOTED.fullmatch(text):
+            return "JSON", records.add_json(text, topic, arrived)
+        if is_line_protocol(lines[0]):
+            return "line protocol", records.add_line_protocol(text, topic, arrived)
+        if self._delimited.is_row(lines[0]):
+            records.turn_to(topic, arrived)
+            return "CSV rows", records.add(self._delimited.blocks(lines), topic, arrived)
+        return "tables", len(lines) > 1 and self._add_table(topic, payload, arrived)
+
+    def _add_table(self, topic: str, payload: bytes, arrived: float) -> bool:
+        """Rows under a header of their own are a small file."""
+        reader = Reader(self._settings, (), self._text_columns)
+        try:
+            parts = reader.read(payload), reader.finish()
+        except UserError as error:
+            raise Unreadable("bad_table", str(error)) from None
+        tables = [rows for found, _ in parts for rows in found if rows.columns]
+        for rows in tables:
+            check_names(rows.columns)
+        for rows in tables:
+            self._records.add_rows(rows, topic, arrived)
+        for _, rejects in parts:
+            for reject in rejects:
+                self._reject(topic, reject)
+        return bool(tables)
+
+    def _reject(self, topic: str, reject: Reject) -> None:
+        first = self._rejects.get(reject.reason)
+        detail, count = (first.detail, first.count) if first else (f"{topic}: {reject.detail}", 0)
+        self._rejects[reject.reason] = Reject(reject.reason, detail, count + reject.count)

@@ -1,0 +1,187 @@
+"""Keeps a subscription alive, and acknowledges messages only once they are committed."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from threading import Event
+
+import msgspec
+
+from tauwatch.adapters.mqtt import filters, pacing
+from tauwatch.adapters.mqtt.endpoint import Endpoint, Version, explain
+from tauwatch.adapters.mqtt.ledger import Ledger
+from tauwatch.adapters.mqtt.link import LONGEST_WAIT, Link, WrongVersion
+from tauwatch.adapters.mqtt.wire import LARGEST_PAYLOAD, REDELIVERED, RETAINED, Packet
+from tauwatch.core.samples import Reject
+
+SUBSCRIBED = "subscribed/1"  # the position that lists the session's filters; 1 is its version
+LONGEST_TOPIC = 1000
+FIRST_RETRY, LAST_RETRY = 0.1, 5.0  # seconds
+ASK_AGAIN = 60.0  # for a filter that was refused
+
+
+@dataclass(slots=True)
+class Batch:
+    """What must be committed together."""
+
+    messages: list[tuple[str, bytes, float]] = field(default_factory=list)  # with time of arrival
+    positions: dict[str, bytes | None] = field(default_factory=dict)
+    rejects: list[Reject] = field(default_factory=list)
+    retained: int = 0  # old values that were passed over
+    backlog: bool = False
+
+
+class Subscriber:
+    """Only `state` is for other threads."""
+
+    def __init__(
+        self, endpoint: Endpoint, topics: Sequence[str], client_id: str, session_expiry: int
+    ) -> None:
+        """With a `session_expiry` of 0 the broker keeps no session."""
+        self.state = (False, f"connecting to {endpoint.address}")  # whether all is well, and why
+        self._endpoint = endpoint
+        self._client_id = client_id
+        self._expiry = session_expiry
+        self._filters = filters.disjoint(topics)
+        self._wanted = filters.pattern(topics).fullmatch
+        self._ledger = Ledger({})
+        self._subscribed: list[str] = []  # all that the broker's session may hold
+
+    def run(
+        self, positions: Mapping[str, bytes], commit: Callable[[Batch], None], stop: Event
+    ) -> None:
+        """Reconnect until stopped. `commit` returns once a batch is safe, or raises."""
+        self._ledger = Ledger(positions)
+        self._subscribed = msgspec.json.decode(positions.get(SUBSCRIBED, b"[]"), type=list[str])
+        version: Version = self._endpoint.version or "5"
+        retry = FIRST_RETRY
+        while not stop.is_set():
+            began = time.monotonic()
+            link = Link(self._endpoint, self._client_id, version, self._expiry)
+            try:
+                error = self._serve(link, commit, stop)
+            finally:
+                link.close()
+            if error is None:
+                break
+            if self._endpoint.version is None and version == "5" and type(error) is WrongVersion:
+                version = "3.1.1"
+                continue
+            version = self._endpoint.version or "5"
+            verb = "cannot connect to" if link.resumed is None else "lost"
+            self.state = (False, f"{verb} {self._endpoint.address}: {explain(error)}")
+            lasted = link.resumed is not None and time.monotonic() - began > LAST_RETRY
+            retry = FIRST_RETRY if lasted else min(2 * retry, LAST_RETRY)
+            stop.wait(retry)
+
+    def _serve(self, link: Link, commit: Callable[[Batch], None], stop: Event) -> OSError | None:
+        """What ended the connection. An error from `commit` is never taken for that."""
+        try:
+            if not link.open(stop):
+                return None
+        except OSError as error:
+            return error
+        self._start_session(link, commit)
+        pace = pacing.Pacing(asked := time.monotonic())
+        while not stop.is_set():
+            batch, packet_ids = Batch(), list[int]()
+            try:
+                self._gather(link, pace, batch, packet_ids)
+            except OSError as error:
+                self._commit(batch, commit)  # QoS 0 would not come again
+                return error
+            if link.unsubscribed and self._subscribed != self._filters:
+                self._note_filters(self._filters, batch)
+            self._commit(batch, commit)
+            try:
+                link.acknowledge(packet_ids)
+            except OSError as error:
+                return error
+            pace.committed(time.monotonic(), len(batch.messages), len(packet_ids))
+            if not self.state[0] and time.monotonic() - asked > ASK_AGAIN:
+                asked = time.monotonic()
+                link.subscribe(self._filters, retained=False)
+        return None
+
+    def _start_session(self, link: Link, commit: Callable[[Batch], None]) -> None:
+        """What the broker is about to hold is committed first, so that no crash can orphan it."""
+        batch = Batch()
+        known = self._subscribed if link.resumed else []
+        if not link.resumed:
+            batch.positions = dict.fromkeys(self._ledger.stored())
+            self._ledger = Ledger({})
+            if self._subscribed and self._expiry:
+                detail = "the broker has lost the session, and any messages that it held for it"
+                batch.rejects.append(Reject("session_lost", detail))
+        self._note_filters(sorted({*known, *self._filters}), batch)
+        self._commit(batch, commit)
+        if unwanted := [each for each in known if each not in self._filters]:
+            link.unsubscribe(unwanted)
+        link.subscribe(self._filters, retained=not self._expiry)
+
+    def _note_filters(self, subscribed: list[str], batch: Batch) -> None:
+        if subscribed != self._subscribed:
+            self._subscribed = subscribed
+            batch.positions[SUBSCRIBED] = msgspec.json.encode(subscribed)
+
+    def _gather(self, link: Link, pace: pacing.Pacing, batch: Batch, packet_ids: list[int]) -> None:
+        packets = link.read(LONGEST_WAIT)
+        self._report(link)
+        began = time.monotonic()
+        count = size = 0
+        while packets:
+            count += len(packets)
+            size += self._sort(packets, batch, packet_ids)
+            if count >= pacing.MOST_MESSAGES or size >= pacing.MOST_BYTES:
+                batch.backlog = True
+                return
+            held_for = time.monotonic() - began
+            if held_for >= pacing.LONGEST_GATHER:
+                return
+            if not (packets := link.read(0)):
+                patience = pace.patience(held_for, len(packet_ids))
+                if (nap := min(patience, pace.nap(len(packet_ids)))) > 0.001:
+                    time.sleep(nap)
+                packets = link.read(patience)
+
+    def _sort(self, packets: list[Packet], batch: Batch, packet_ids: list[int]) -> int:
+        """Put each message where it belongs, and count the bytes kept."""
+        arrived, size = time.time(), 0
+        is_new, wanted, keep = self._ledger.is_new, self._wanted, batch.messages.append
+        for flags, packet_id, raw_topic, payload in packets:
+            if packet_id:
+                packet_ids.append(packet_id)
+                if not is_new(packet_id, raw_topic, payload or b"", flags & REDELIVERED):
+                    continue
+            topic = raw_topic.decode(errors="backslashreplace")
+            if not wanted(topic):
+                continue  # from a filter that was widened, or has been removed
+            if flags & RETAINED:
+                batch.retained += 1
+            elif payload is None:
+                detail = f"{topic[:200]}: the payload has over {LARGEST_PAYLOAD:,} bytes"
+                batch.rejects.append(Reject("too_large", detail))
+            elif len(topic) > LONGEST_TOPIC:
+                detail = f"{topic[:200]}…: the topic has over {LONGEST_TOPIC:,} characters"
+                batch.rejects.append(Reject("long_name", detail))
+            else:
+                keep((topic, payload, arrived))
+                size += len(payload)
+        return size
+
+    def _commit(self, batch: Batch, commit: Callable[[Batch], None]) -> None:
+        batch.positions |= self._ledger.take_changes()
+        if batch.messages or batch.positions or batch.rejects or batch.retained:
+            commit(batch)
+
+    def _report(self, link: Link) -> None:
+        granted, link.granted = link.granted, None
+        if granted is None:
+            return
+        place = f"{self._endpoint.address} (MQTT {link.version})"
+        if refused := [f"{each} ({code})" for each, code in granted.items() if code.is_failure]:
+            self.state = (False, f"{place} refused the subscription to {', '.join(refused)}")
+        elif any(code.value == 0 for code in granted.values()):
+            self.state = (True, f"subscribed at {place}, but only at QoS 0: a crash loses samples")
+        else:
+            self.state = (True, f"subscribed at {place}")

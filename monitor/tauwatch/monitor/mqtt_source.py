@@ -1,0 +1,102 @@
+"""Joins a subscription, the payload decoders and the selection into a source of samples."""
+
+import hashlib
+import secrets
+from collections.abc import Callable, Mapping
+from threading import Event, Timer
+
+from tauwatch.adapters.formats.records.payloads import Payloads
+from tauwatch.adapters.mqtt import Batch, Subscriber
+from tauwatch.monitor.mqtt_settings import MqttSourceSettings, combine
+from tauwatch.monitor.preview import Preview
+from tauwatch.monitor.selection import Selection
+from tauwatch.monitor.source import Delivery, SourceHealth
+
+__all__ = ["MqttSource", "MqttSourceSettings", "combine"]
+
+PREVIEW_VALUES = 500_000
+
+
+class _Decoder:
+    def __init__(self, settings: MqttSourceSettings) -> None:
+        self.selection = Selection(settings)
+        self.payloads = Payloads(
+            settings.reading(),
+            self.selection.text_columns,
+            columns=settings.columns,
+            arrays=settings.arrays,
+            keep_metadata=settings.keep_metadata,
+        )
+
+    def delivery(self, batch: Batch) -> Delivery:
+        add = self.payloads.add
+        for topic, payload, arrived in batch.messages:
+            add(topic, payload, arrived)
+        tables, rejects = self.payloads.take()
+        series = []
+        for table in tables:
+            series += self.selection.apply(table.topic, table.rows, table.arrived)
+        rejects += batch.rejects + self.selection.take_rejects()
+        return Delivery(series, batch.positions, rejects, batch.backlog)
+
+
+class MqttSource:
+    def __init__(self, settings: MqttSourceSettings, instance_id: str) -> None:
+        """`instance_id` is the state folder's own, so that no two daemons share a session."""
+        self.name = settings.source_name
+        self._settings = settings
+        self._endpoint = settings.endpoint()
+        digest = hashlib.sha256(f"{instance_id} {self.name}".encode()).hexdigest()
+        # Every broker must accept 23 letters and digits.
+        self.client_id = settings.client_id or f"tauwatch{digest[:15]}"
+        self._subscriber = Subscriber(
+            self._endpoint, settings.filters, self.client_id, settings.session_expiry
+        )
+
+    def run(
+        self, positions: Mapping[str, bytes], deliver: Callable[[Delivery], None], stop: Event
+    ) -> None:
+        decoder = _Decoder(self._settings)
+        self._subscriber.run(positions, lambda batch: deliver(decoder.delivery(batch)), stop)
+
+    def health(self) -> SourceHealth:
+        return SourceHealth(*self._subscriber.state)
+
+    def preview(self, seconds: float) -> Preview:
+        """Listens under a client id of its own, and leaves no session behind."""
+        settings = self._settings
+        client_id = f"{settings.client_id or 'tauwatch'}check{secrets.token_hex(5)}"
+        subscriber = Subscriber(self._endpoint, settings.filters, client_id, session_expiry=0)
+        decoder, preview, stop = _Decoder(settings), Preview(), Event()
+        messages = retained = values = 0
+
+        def look(batch: Batch) -> None:
+            nonlocal messages, retained, values
+            delivery = decoder.delivery(batch)
+            preview.series += delivery.series
+            preview.rejects += delivery.rejects
+            messages += len(batch.messages)
+            retained += batch.retained
+            values += sum(len(series.values) for series in delivery.series)
+            if values > PREVIEW_VALUES:
+                stop.set()
+
+        timer = Timer(seconds, stop.set)
+        timer.start()
+        try:
+            subscriber.run({}, look, stop)
+        finally:
+            timer.cancel()
+        up, reason = subscriber.state
+        (preview.notes if up else preview.problems).append(reason)
+        preview.format = ", ".join(sorted(decoder.payloads.kinds))
+        if retained:
+            preview.notes.append(f"{retained:,} retained values are old, and give no samples")
+        if messages:
+            preview.notes += decoder.selection.unused()
+        elif up:
+            preview.notes.append(
+                f"no message came in {seconds:g} s; a broker does not tell when a filter is "
+                "misspelt, or when its access rules deny the topics"
+            )
+        return preview
