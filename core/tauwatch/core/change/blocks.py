@@ -64,7 +64,8 @@ def _fill_row(steps: Floats, row: Floats) -> bool:
                 middle += abs((a - d) + (b - c))
                 slow += abs((a + d) + 3 * (b + c))
                 step += abs(b) + abs(c)
-                smallest = min(smallest, abs(b) if b != 0 else LARGEST_STEP)
+                least = min(abs(b) if b else LARGEST_STEP, abs(c) if c else LARGEST_STEP)
+                smallest = min(smallest, least)
         if moving < FEWEST_RUNS or runs < FEWEST_RUNS_SHARE * len(steps) or step == 0:
             return False
         limit = SPIKE * (travel / moving)

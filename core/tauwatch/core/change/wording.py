@@ -10,19 +10,19 @@ from tauwatch.core.change.blocks import FAST, SLOW, SMALLEST_STEP, STEP, TIES
 from tauwatch.core.samples import Floats
 
 NOTABLE = 1.2  # the least ratio of two figures that is worth a word
-NOTABLE_TIES = 0.1  # the least difference of two shares
+NOTABLE_TIES = 0.12  # on the scale of the TIES column: from 0% to 1.4%, or from 50% to 62%
 
 # For each kind of change: its words, the figure that shows it, and what to check.
 KINDS = {
-    "held_values": ("values are now held", "repeats", "whether the logger outpaces the sensor"),
-    "coarser_steps": ("steps are coarser", "resolution", "the range and the digits logged"),
-    "finer_steps": ("steps are finer", "resolution", "the range and the digits logged"),
-    "fewer_repeats": ("fewer values repeat", "repeats", "the sensor's output rate"),
-    "smoother": ("the signal is smoother", "roughness", "averaging, filters, inlet and flow"),
-    "noisier": ("the signal is noisier", "noise", "cables, power, optics and gain"),
-    "quieter": ("the signal is quieter", "noise", "the gain and that the sensor still responds"),
-    "rougher": ("the signal is rougher", "roughness", "whether averaging or a filter was removed"),
-    "noise_colour": ("the noise has another colour", "step", "for hum, vibration and filters"),
+    "held_values": ("holds its values", "repeats", "whether the logger outpaces the sensor"),
+    "coarser_steps": ("moves in coarser steps", "resolution", "the range and the digits logged"),
+    "finer_steps": ("moves in finer steps", "resolution", "the range and the digits logged"),
+    "fewer_repeats": ("repeats fewer values", "repeats", "the sensor's output rate"),
+    "noisier": ("is noisier", "noise", "cables, power, optics and gain"),
+    "smoother": ("is smoother", "roughness", "averaging, filters, inlet and flow"),
+    "quieter": ("is quieter", "noise", "the gain, and that the sensor still responds"),
+    "rougher": ("is rougher", "roughness", "whether averaging or a filter was removed"),
+    "noise_colour": ("has noise of another colour", "step", "for hum, vibration and filters"),
 }
 LABELS = {
     "noise": "noise {:.3g} before, {:.3g} after",
@@ -54,6 +54,9 @@ class Figures:
             resolution=math.exp(row[SMALLEST_STEP]),
         )
 
+    def repeats_more_than(self, other: "Figures") -> bool:
+        return math.asin(self.repeats**0.5) > math.asin(other.repeats**0.5) + NOTABLE_TIES
+
     def is_coarser_than(self, other: "Figures") -> bool:
         """Whether a grid has appeared, with a pitch that counts beside the usual step."""
         return self.resolution > max(1.5 * other.resolution, 0.1 * self.step)
@@ -70,7 +73,7 @@ def describe(rows_before: Floats, rows_after: Floats) -> tuple[str, dict[str, An
     )
     checks = "; ".join(KINDS[kind][2] for kind in kinds)
     message = (
-        f"The instrument seems to have changed: {findings}. "
+        f"The instrument seems to have changed: the signal now {findings}. "
         f"If no service, swap or new setting explains it, check {checks}."
     )
     return message, {"kinds": kinds, "before": old, "after": new}
@@ -79,17 +82,17 @@ def describe(rows_before: Floats, rows_after: Floats) -> tuple[str, dict[str, An
 def _kinds(before: Figures, after: Figures) -> list[str]:
     kinds = []
     # Rounding and holding alter noise and roughness too, which would only distract.
-    if after.repeats > before.repeats + NOTABLE_TIES:
+    if after.repeats_more_than(before):
         if after.is_coarser_than(before):
             return ["coarser_steps"]
-        # A rounded signal also repeats more when it calms down, but then its slow band falls.
-        if NOTABLE * after.noise / after.roughness > before.noise / before.roughness:
+        # A rounded signal that calms down also repeats more, but only about this often.
+        if after.repeats > 0.5 * after.resolution / after.step:
             return ["held_values"]
-    elif before.repeats > after.repeats + NOTABLE_TIES:
+    elif before.repeats_more_than(after):
         kinds.append("finer_steps" if before.is_coarser_than(after) else "fewer_repeats")
     found = {
-        "smoother": before.roughness > NOTABLE * after.roughness,
         "noisier": after.noise > NOTABLE * before.noise,
+        "smoother": before.roughness > NOTABLE * after.roughness,
         "quieter": before.noise > NOTABLE * after.noise,
         "rougher": after.roughness > NOTABLE * before.roughness,
     }
