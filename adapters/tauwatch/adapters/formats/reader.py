@@ -1,106 +1,312 @@
 """One file's bytes, in pieces cut anywhere, to rows."""
 
-import csv
-import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+import re
+from collections.abc import Collection, Sequence
 
 import msgspec
-import numpy as np
 
-from tauwatch.adapters.formats import times
-from tauwatch.adapters.formats.profiles import Profile
+from tauwatch.adapters.formats import head
+from tauwatch.adapters.formats.blocks import Block, SmallBlock
+from tauwatch.adapters.formats.layout import Header, Layout
+from tauwatch.adapters.formats.lines import Lines
+from tauwatch.adapters.formats.profiles import JSON_LINES, LINE_PROTOCOL, PLAIN, Profile, known
+from tauwatch.adapters.formats.record_lines import RecordLines, record_format
+from tauwatch.adapters.formats.rejects import Rejects, quoted
 from tauwatch.adapters.formats.settings import ReadSettings
-from tauwatch.core.samples import BLANK, Numbers, Reject, Rows
+from tauwatch.adapters.formats.table import SIGNATURE, Memory, Table
+from tauwatch.core.errors import UserError
+from tauwatch.core.samples import Reject, Rows
 
 Batch = tuple[list[Rows], list[Reject]]
 
+MOST_HEAD_LINES = 2000
+MOST_HELD = 262_144  # characters of a head, or of rows that wait for a doubt to be settled
+LARGE_BLOCK = 32_768  # characters, from which pyarrow is quicker
 
-@dataclass(frozen=True, slots=True)
-class Header:
-    format: str
-    columns: tuple[str, ...]  # every column, feed or not
-    units: dict[str, str]
-    instrument: str = ""  # serial number and table
-    notes: tuple[str, ...] = ()  # what a person should know about how the file was read
+_VERSION = 1
+_BLANK = re.compile(r'(?:[\s,;|]|"")*')
+_CONTROL = re.compile("[\x01-\x08\x0e-\x19]")
+_MOST_CONTROLS = 64  # in a head; serial lines begin with a little noise
 
 
-def _number(cell: str) -> float:
-    try:
-        return float(cell) if cell else BLANK
-    except ValueError:
-        return math.nan
+class Pile(msgspec.Struct):
+    """Lines that wait for later ones to show what they mean."""
+
+    lines: list[str] = []
+    numbers: list[int] = []
+    size: int = 0
+
+    def add(self, line: str, number: int) -> None:
+        self.lines.append(line)
+        self.numbers.append(number)
+        self.size += len(line)
+
+
+class _State(msgspec.Struct, kw_only=True):
+    version: int = _VERSION
+    lines: Lines
+    memory: Memory = msgspec.field(default_factory=Memory)
+    layout: Layout | None = None
+    records: str | None = None  # the format, if the file holds records and not a table
+    head: Pile = msgspec.field(default_factory=Pile)
+    held: Pile = msgspec.field(default_factory=Pile)
+    controls: int = 0
+    in_signature: bool = False
 
 
 class Reader:
+    """Rows depend on the bytes alone: not on how they were cut, or a save and restore between.
+
+    After a UserError the reader is spent; go back to a saved state. `columns` limits the feeds.
+    """
+
     def __init__(
         self,
         settings: ReadSettings,
         profiles: Sequence[Profile] = (),
         text_columns: Sequence[str] = (),
+        columns: Collection[str] | None = None,
     ) -> None:
-        self._text_columns = text_columns
-        self._rest = b""
-        self._head: list[list[str]] = []
+        self._settings, self._text_columns, self._wanted = settings, text_columns, columns
+        self._profiles = known(profiles, settings.format)
+        self._state = _State(lines=Lines(encoding=settings.encoding))
+        self._table: Table | None = None
+        self._records: RecordLines | None = None
+        self._cells: list[list[str]] = []
+        self._numbers: list[int] = []
+        self._rows: list[Rows] = []
+        self._rejects = Rejects()
+        if settings.format in (JSON_LINES, LINE_PROTOCOL):
+            self._begin_records(settings.format)
 
     @property
     def header(self) -> Header | None:
-        head = self._head
-        if head and head[0][0] != "TOA5":
-            return Header("table", tuple(head[0]), {})
-        if len(head) < 4:
-            return None
-        units = dict(zip(head[1], head[2], strict=False))
-        return Header("campbell-toa5", tuple(head[1]), units, f"{head[0][3]} {head[0][-1]}")
+        """None until the first row has come."""
+        if self._records and self._state.records:
+            columns = self._records.columns
+            units = {name: unit for name, unit in columns.items() if unit}
+            return Header(self._state.records, tuple(columns), units)
+        return self._table.header(self._state.memory) if self._table else None
+
+    @property
+    def waiting(self) -> str:
+        """Why rows are being held back, and which setting would release them; or ""."""
+        return self._state.memory.conventions.doubt
 
     def read(self, data: bytes) -> Batch:
-        whole, _, self._rest = (self._rest + data).rpartition(b"\n")
-        rows = [row for row in csv.reader(whole.decode(errors="replace").splitlines()) if row]
-        while rows and self.header is None:
-            self._head.append(rows.pop(0))
-        if not rows or (header := self.header) is None:
-            return [], []
-        good = [row for row in rows if len(row) == len(header.columns)]
-        bad = len(rows) - len(good)
-        cells = dict(zip(header.columns, zip(*good, strict=True), strict=False))
-        stamps = next((cells[name] for name in cells if times.is_time_name(name)), None)
-        columns: dict[str, Numbers] = {
-            name: np.array([_number(cell) for cell in column])
-            for name, column in cells.items()
-            if not times.is_bookkeeping(name)
-        }
-        found = Rows(
-            stamps and np.array([times.to_seconds(stamp) for stamp in stamps], float),  # type: ignore[arg-type]
-            columns,
-            {name: list(cells[name]) for name in self._text_columns if name in cells},
-            header.units,
-        )
-        return [found] if good else [], [Reject("cell_count", "wrong width", bad)] if bad else []
+        self._take(data, final=False)
+        return self._batch()
 
     def finish(self) -> Batch:
-        return self.read(b"\n")
+        """What is left of a file that is known to be complete."""
+        self._take(b"", final=True)
+        state = self._state
+        if self._table is None and state.head.lines:
+            self._find_table(final=True)
+        if self._table is not None:
+            self._reject_head()
+        if self.waiting:
+            raise UserError(self.waiting)
+        return self._batch()
 
     def save(self) -> bytes:
-        return msgspec.msgpack.encode((self._rest, self._head))
+        return msgspec.msgpack.encode(self._state)
 
     def restore(self, state: bytes) -> None:
-        """Go on, in this new reader, from where the saved one was."""
-        self._rest, self._head = msgspec.msgpack.decode(state)
+        """Go on, in this new reader, from where the saved one was. The settings may differ."""
+        try:
+            if msgspec.msgpack.decode(state)["version"] > _VERSION:
+                raise UserError("a file's position was saved by a newer version of tauwatch")
+            self._state = saved = msgspec.msgpack.decode(state, type=_State)
+        except (msgspec.DecodeError, UnicodeError, KeyError, TypeError) as error:
+            raise UserError(f"a file's saved position is damaged: {error}") from None
+        if saved.records:
+            self._begin_records(saved.records)
+        if saved.layout:
+            named = (each for each in self._profiles if each.name == saved.layout.format)
+            self._begin_table(saved.layout, next(named, PLAIN))
+            # New settings may have settled the doubt, so look at the held rows again.
+            conventions = saved.memory.conventions
+            conventions.date_doubt = conventions.mark_doubt = ""
+            self._release()
 
+    def _batch(self) -> Batch:
+        self._flush()
+        rows, self._rows = self._rows, []
+        return rows, self._rejects.take()
 
-def read_file(
-    path: Path,
-    settings: ReadSettings,
-    profiles: Sequence[Profile] = (),
-    text_columns: Sequence[str] = (),
-    columns: Sequence[str] | None = None,
-    progress: Callable[[int], None] | None = None,
-) -> Iterator[Batch]:
-    """`progress` is given the count of the file's bytes read since it was last called."""
-    if path.suffix == ".npy":
-        yield [Rows(None, {"value": np.load(path).astype(np.float64)})], []
-        return
-    reader = Reader(settings, profiles, text_columns)
-    yield reader.read(path.read_bytes())
-    yield reader.finish()
+    def _take(self, data: bytes, final: bool) -> None:
+        lines = self._state.lines
+        text, first = lines.cut(data, final, self._rejects)
+        if text:
+            self._take_lines(text, first, lines.count + 1 - first)
+
+    def _take_lines(self, text: str, first: int, count: int) -> None:
+        """A large block is read at once if it is regular, and otherwise half by half."""
+        if len(text) > LARGE_BLOCK and count > 1 and self._records is None:
+            if not self._take_large(text, first, count):
+                middle = (text.rfind("\n", 0, len(text) // 2) + 1) or text.index("\n") + 1
+                before = text.count("\n", 0, middle)
+                self._take_lines(text[:middle], first, before)
+                self._take_lines(text[middle:], first + before, count - before)
+            return
+        lines = text.split("\n")
+        for place, line in enumerate(lines[:-1]):
+            if self._records is None:
+                self._take_line(line, first + place)
+            if self._records is not None:
+                recent = self._state.memory.recent
+                rest = "\n".join(lines[place:])
+                rows, recent.time = self._records.read(
+                    rest, first + place, recent.time, self._rejects
+                )
+                self._rows += rows
+                return
+
+    def _take_large(self, text: str, first: int, count: int) -> bool:
+        state, table = self._state, self._table
+        if not table or state.head.lines or state.in_signature:
+            return False
+        if not table.is_settled(state.memory.conventions):
+            return False
+        from tauwatch.adapters.formats.large_blocks import regular_block
+
+        block = regular_block(text, first, count, table)
+        if block is not None:
+            self._flush()
+            self._convert(block)
+        return block is not None
+
+    def _take_line(self, line: str, number: int) -> None:
+        state, table = self._state, self._table
+        if state.in_signature or line.startswith(SIGNATURE):
+            state.in_signature = not line.startswith("-----END PGP")
+            return
+        if _BLANK.fullmatch(line):
+            return
+        if table is None:
+            self._take_first_head(line, number)
+            return
+        cells = table.split(line)
+        comment = table.profile.is_comment(line)
+        if not state.head.lines and not comment and table.is_row(line, cells):
+            self._take_row(table, line, cells, number)
+        elif not state.head.lines and not comment and table.is_broken_row(line, cells):
+            self._reject(table, line, number)
+        else:
+            self._take_later_head(table, line, cells, number)
+
+    def _take_first_head(self, line: str, number: int) -> None:
+        state = self._state
+        state.controls += len(_CONTROL.findall(line))
+        if state.controls > _MOST_CONTROLS:
+            raise UserError("the file is binary, not a table of text")
+        if self._settings.format is None and (kind := record_format(line, not state.head.lines)):
+            state.head = Pile()
+            self._begin_records(kind)
+            return
+        state.head.add(line, number)
+        self._find_table(final=False)
+        if self._head_is_full():
+            raise UserError(
+                f"no table begins within the first {MOST_HEAD_LINES:,} lines or {MOST_HELD:,} "
+                f"characters, which begin {quoted(state.head.lines[0])}"
+            )
+
+    def _head_is_full(self) -> bool:
+        return len(self._state.head.lines) > MOST_HEAD_LINES or self._state.head.size > MOST_HELD
+
+    def _find_table(self, final: bool) -> None:
+        lines = self._state.head.lines
+        profile = head.recognise(lines, self._settings, self._profiles)
+        if start := head.find(lines, profile, self._settings, final):
+            self._start(start)
+
+    def _take_later_head(self, table: Table, line: str, cells: list[str], number: int) -> None:
+        """Lines in mid-file that are not rows may be a new header. The next row shows which."""
+        pile = self._state.head
+        pile.add(line, number)
+        if table.profile.is_comment(line):
+            pass
+        elif start := head.find_next(pile.lines, table, self._settings, self._profiles):
+            self._start(start)
+        elif table.is_plain_row(cells) or (
+            table.is_row(line, cells) and not any(map(table.profile.begins_header, pile.lines[:1]))
+        ):
+            pile.lines.pop()
+            pile.numbers.pop()
+            self._reject_head()
+            self._take_row(table, line, cells, number)
+        if self._head_is_full():
+            self._reject_head()
+
+    def _reject_head(self) -> None:
+        pile, self._state.head = self._state.head, Pile()
+        for line, number in zip(pile.lines, pile.numbers, strict=True):
+            if self._table and not self._table.profile.is_comment(line):
+                self._reject(self._table, line, number)
+
+    def _reject(self, table: Table, line: str, number: int) -> None:
+        cells = table.split(line)
+        if table.has_width(cells):
+            self._rejects.add("not_a_row", number, f"{quoted(line)} is not a row of values")
+        else:
+            why = f"{quoted(line)} has {len(cells)} cells, not {len(table.names)}"
+            self._rejects.add("cell_count", number, why)
+
+    def _start(self, start: head.Start) -> None:
+        state = self._state
+        if self.waiting and state.layout and state.layout.written != start.layout.written:
+            raise UserError(self.waiting)
+        self._flush()
+        pile, state.head = state.head, Pile()
+        table = self._begin_table(start.layout, start.profile)
+        state.memory.keep_only(table.names)
+        for line, number in list(zip(pile.lines, pile.numbers, strict=True))[start.first_row :]:
+            if table.profile.is_comment(line):
+                continue
+            if table.is_row(line, cells := table.split(line)):
+                self._take_row(table, line, cells, number)
+            else:
+                self._reject(table, line, number)
+
+    def _begin_table(self, layout: Layout, profile: Profile) -> Table:
+        self._state.layout = layout
+        self._table = Table(layout, profile, self._settings, self._text_columns, self._wanted)
+        return self._table
+
+    def _begin_records(self, kind: str) -> None:
+        self._state.records = kind
+        self._records = RecordLines(kind, self._settings, self._text_columns, self._wanted)
+
+    def _take_row(self, table: Table, line: str, cells: list[str], number: int) -> None:
+        state = self._state
+        cells = table.padded(cells)
+        table.settle(cells, number, state.memory.conventions)
+        if self.waiting:
+            state.held.add(line, number)
+            if state.held.size > MOST_HELD:
+                self._cannot_hold_more()
+            return
+        if state.held.lines:
+            self._release()
+        self._cells.append(cells)
+        self._numbers.append(number)
+
+    def _cannot_hold_more(self) -> None:
+        raise UserError(self.waiting)
+
+    def _release(self) -> None:
+        held, self._state.held = self._state.held, Pile()
+        for line, number in zip(held.lines, held.numbers, strict=True):
+            if self._table:
+                self._take_row(self._table, line, self._table.split(line), number)
+
+    def _flush(self) -> None:
+        if self._cells:
+            self._convert(SmallBlock(self._cells, self._numbers))
+            self._cells, self._numbers = [], []
+
+    def _convert(self, block: Block) -> None:
+        if self._table and (rows := self._table.rows(block, self._state.memory, self._rejects)):
+            self._rows.append(rows)

@@ -12,8 +12,9 @@ from tauwatch.core.errors import UserError
 EPOCH_RANGE = (1e8, 7.3e9)
 TICKS_PER_SECOND = (1, 10**3, 10**6, 10**9)
 
+_JITTER = 60.0  # seconds that a clock may be set back by without starting the repeated hour
 _OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-])(\d\d?)(?::?([0-5]\d))?", re.IGNORECASE)
-_UNIT = re.compile(r"[(\[][^()\[\]]*[)\]]\s*$")
+_UNIT = re.compile(r"(?:[(\[][^()\[\]]*[)\]]|(?:utc|gmt) ?[+-][\d:]{1,5})\s*$")
 _TIME = re.compile(
     r"(?:utc|gmt|local|system|unix|posix|epoch|iso)?"
     r"(?:time|timestamp|ts|datetime|date|epoch|tmstamp|datetimestamp|unixtime|datum|zeit"
@@ -23,6 +24,7 @@ _TIME = re.compile(
 _COUNTER = re.compile(
     r"(?:record|rec|row|line|sample|scan|seq|sequence)(?:number|num|nbr|nr|no|id|index)"
     r"|record|row|seq|sequence|index|idx|ndx|chk|checksum|crc(?:8|16|32)?|unnamed\d+"
+    r"|doy|dayofyear|juliandays?|decimal(?:date|year)|timedecimal|elapsed(?:time)?(?:s|ms|sec)?"
 )
 
 
@@ -50,17 +52,25 @@ def epoch_ticks(count: float) -> int | None:
     return None
 
 
-def local_seconds(wall: datetime, where: tzinfo, previous: float = -math.inf) -> float:
-    """When clocks in a zone showed `wall`.
+def pick_repeated(first: float, second: float, previous: float, step: float = 0.0) -> float:
+    """Which of two moments is meant by a time in the hour that autumn repeats.
 
-    Autumn repeats an hour. A time in it is the first of the two, unless that lies far behind the
-    `previous` time of the same feed and the second lies nearer.
+    It is the nearest that goes on from the `previous` time in the direction of the last `step`.
     """
+    if step < 0:
+        return -pick_repeated(-second, -first, -previous, -step)
+    went_back = first < previous - _JITTER
+    hourly = first == previous and step == second - first
+    return second if went_back or hourly else first
+
+
+def local_seconds(wall: datetime, where: tzinfo, previous: float = -math.inf) -> float:
+    """When clocks in a zone showed `wall`, given the `previous` time of the same feed."""
     first = wall.replace(tzinfo=where).timestamp()
     if first >= previous:
         return first
     second = wall.replace(tzinfo=where, fold=1).timestamp()
-    return second if previous - first >= abs(second - previous) else first
+    return pick_repeated(first, second, previous) if second > first else first
 
 
 def to_seconds(value: object, where: tzinfo = UTC, previous: float = -math.inf) -> float | None:
@@ -85,13 +95,16 @@ def to_seconds(value: object, where: tzinfo = UTC, previous: float = -math.inf) 
 
 def plain(name: str) -> str:
     """A name without its case, punctuation and closing unit: `Time_UTC (s)` gives `timeutc`."""
-    return "".join(filter(str.isalnum, _UNIT.sub("", name).lower()))
+    return "".join(filter(str.isalnum, _UNIT.sub("", name.lower())))
 
 
 @lru_cache(maxsize=4096)
 def is_time_name(name: str) -> bool:
     """Whether a column or field of this name holds a time, a date or a time of day."""
-    return _TIME.fullmatch(plain(name)) is not None
+    word = plain(name)
+    if word == "ts":
+        return name.startswith("ts")  # Ts and T_s are temperatures
+    return _TIME.fullmatch(word) is not None
 
 
 @lru_cache(maxsize=4096)

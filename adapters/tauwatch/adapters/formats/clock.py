@@ -1,0 +1,128 @@
+"""The times of a block of rows, in seconds since 1970."""
+
+import math
+from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
+
+import msgspec
+import numpy as np
+
+from tauwatch.adapters.formats import stamps, times
+from tauwatch.adapters.formats.blocks import Block
+from tauwatch.adapters.formats.cells import Spelling
+from tauwatch.adapters.formats.stamps import DAY, MICROS
+from tauwatch.adapters.formats.time_columns import TimeColumns
+from tauwatch.core.samples import Flags, Floats
+
+_NUMBERS = Spelling()
+_SPREADSHEET_1970 = 25_569
+_SECONDS_1904_TO_1970 = 2_082_844_800
+_READABLE = (-3e10, 3.2e10)  # about the years 1000 to 3000
+_ZONE_STEP = 900  # offsets change on a quarter of an hour
+
+
+class Recent(msgspec.Struct, kw_only=True):
+    """The last time read and the step to it, which tell the two halves of a repeated hour apart."""
+
+    time: float = math.nan
+    step: float = math.nan
+
+
+def read_times(
+    block: Block, plan: TimeColumns, zone: tzinfo, day_first: bool | None, recent: Recent
+) -> Floats:
+    """NaN for a row whose time cannot be read."""
+    with np.errstate(all="ignore"):
+        seconds, in_utc = _as_written(block, plan, day_first)
+        for column, unit in plan.added.items():
+            more = block.numbers(column, _NUMBERS) * unit
+            most = DAY if unit == 3600 else 61 * unit if unit >= 1 else 1
+            seconds += np.where((more >= 0) & (more <= most), more, math.nan)
+        seconds[~((seconds > _READABLE[0]) & (seconds < _READABLE[1]))] = math.nan
+    if zone is UTC or np.all(in_utc):
+        return seconds
+    return _from_local(seconds, in_utc, zone, recent)
+
+
+def _as_written(
+    block: Block, plan: TimeColumns, day_first: bool | None
+) -> tuple[Floats, Flags | bool]:
+    if plan.kind == "text":
+        return _from_text(block, plan, day_first)
+    count = block.numbers(plan.columns[0], _NUMBERS)
+    if plan.kind == "epoch":
+        return _from_epoch(count), True
+    if plan.kind == "1904":
+        return np.where(count > 0, count - _SECONDS_1904_TO_1970, math.nan), False
+    if plan.kind == "spreadsheet":
+        return np.where(count > 0, np.round((count - _SPREADSHEET_1970) * DAY, 3), math.nan), False
+    rest = [
+        block.numbers(column, _NUMBERS) if column >= 0 else np.ones_like(count)
+        for column in plan.columns[1:]
+    ]
+    return _from_calendar(count, rest[0] if len(rest) > 1 else None, rest[-1]), False
+
+
+def _from_text(
+    block: Block, plan: TimeColumns, day_first: bool | None
+) -> tuple[Floats, Flags | bool]:
+    if plan.pattern is None and (quick := block.iso_micros(plan.columns)):
+        return quick[0] / MICROS, quick[1]
+    if plan.pattern is None:
+        found = [stamps.parse(text, day_first) for text in block.text(plan.columns)]
+    else:
+        found = [stamps.parse_as(text, plan.pattern) for text in block.text(plan.columns)]
+    micros, in_utc = zip(*(stamp or (math.nan, False) for stamp in found), strict=True)
+    return np.array(micros, np.float64) / MICROS, np.array(in_utc)
+
+
+def _from_epoch(count: Floats) -> Floats:
+    seconds = np.full(len(count), math.nan)
+    for ticks in times.TICKS_PER_SECOND:
+        within = (count >= times.EPOCH_RANGE[0] * ticks) & (count < times.EPOCH_RANGE[1] * ticks)
+        np.divide(count, ticks, out=seconds, where=within)
+        if within.all():
+            break
+    return seconds
+
+
+def _from_calendar(year: Floats, month: Floats | None, day: Floats) -> Floats:
+    """Without a month, `day` is the day of the year and may have a fraction."""
+    year = np.where(year < 69, year + 2000, np.where(year < 100, year + 1900, year))
+    first = np.ones_like(year) if month is None else month
+    good = (year >= 1000) & (year < 3000) & (year % 1 == 0) & np.isin(first, range(1, 13))
+    months = np.where(good, (year - 1970) * 12 + first - 1, 0).astype(np.int64)
+    start, end = (
+        (months + ahead).astype("datetime64[M]").astype("datetime64[D]").astype(np.float64)
+        for ahead in (0, 12 if month is None else 1)
+    )
+    good &= (day >= 1) & (start + day - 1 < end)
+    return np.where(good, (start + day - 1) * DAY, math.nan)
+
+
+@lru_cache(maxsize=256)
+def _offsets(zone: tzinfo, quarter: float) -> tuple[float, float]:
+    """Seconds ahead of UTC: the two differ where clocks skip or repeat this quarter of an hour."""
+    wall = datetime(1970, 1, 1) + timedelta(seconds=quarter * _ZONE_STEP)
+    first, second = (zone.utcoffset(wall.replace(fold=fold)) or timedelta() for fold in (0, 1))
+    return first.total_seconds(), second.total_seconds()
+
+
+def _from_local(wall: Floats, in_utc: Flags | bool, zone: tzinfo, recent: Recent) -> Floats:
+    readable = ~np.isnan(wall)
+    if not readable.any():
+        return wall
+    quarters, which = np.unique(wall[readable] // _ZONE_STEP, return_inverse=True)
+    offsets = np.array([_offsets(zone, quarter) for quarter in quarters.tolist()])[which]
+    offsets[np.broadcast_to(in_utc, wall.shape)[readable]] = 0
+    before = [recent.time - recent.step, recent.time]
+    seconds = np.concatenate([before, wall[readable] - offsets[:, 0]])
+    repeat = offsets[:, 0] - offsets[:, 1]
+    for row in np.flatnonzero(repeat > 0).tolist():
+        earlier, previous, first = seconds[row : row + 3].tolist()
+        seconds[row + 2] = times.pick_repeated(
+            first, first + repeat[row], previous, previous - earlier
+        )
+    recent.time, recent.step = float(seconds[-1]), float(seconds[-1] - seconds[-2])
+    wall[readable] = seconds[2:]
+    return wall

@@ -1,0 +1,56 @@
+"""What only the rows can show: whether the day or the month is first, and the decimal mark."""
+
+import msgspec
+
+from tauwatch.adapters.formats import stamps
+from tauwatch.adapters.formats.cells import decimal_mark
+from tauwatch.adapters.formats.rejects import quoted
+
+ROWS_SEARCHED_FOR_A_MARK = 1000
+
+
+class Conventions(msgspec.Struct, kw_only=True):
+    """Each is settled by the first row that shows it. Until then, a doubtful row must wait."""
+
+    day_first: bool | None = None
+    marks: str | None = None
+    rows_without_mark: int = 0
+    date_doubt: str = ""
+    mark_doubt: str = ""
+
+    @property
+    def doubt(self) -> str:
+        return self.date_doubt or self.mark_doubt
+
+    def adopt(self, ahead: "Conventions") -> None:
+        """Settle doubts by what was found further on in the same file."""
+        if self.date_doubt and ahead.day_first is not None:
+            self.day_first, self.date_doubt = ahead.day_first, ""
+        if self.mark_doubt and ahead.marks is not None:
+            self.marks, self.mark_doubt = ahead.marks, ""
+
+    def see_date(self, text: str, line: int) -> None:
+        order = stamps.order(text)
+        if order in ("day", "month"):
+            self.day_first, self.date_doubt = order == "day", ""
+        elif order and not self.date_doubt:
+            self.date_doubt = (
+                f"line {line}: the date in {quoted(text)} could have the day or the month first; "
+                f"set day_first to true or false, or pass --day-first or --month-first"
+            )
+
+    def see_numbers(self, cells: list[str], delimiter: str, line: int) -> None:
+        shown = {decimal_mark(cell): cell for cell in cells}
+        if delimiter == ";" and ("?" in shown or "." in shown):
+            shown[","] = ""  # semicolons are chosen to leave commas for decimals
+        if marks := "".join(mark for mark in ".," if mark in shown):
+            self.marks, self.mark_doubt = marks, ""
+        elif "?" in shown and not self.mark_doubt:
+            self.mark_doubt = (
+                f"line {line}: the comma in {quoted(shown['?'])} could mark decimals or thousands; "
+                f'set decimal to "," or ".", or pass --decimal'
+            )
+        elif not self.mark_doubt:
+            self.rows_without_mark += 1
+            if self.rows_without_mark >= ROWS_SEARCHED_FOR_A_MARK:
+                self.marks = ""

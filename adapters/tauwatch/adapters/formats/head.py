@@ -1,0 +1,271 @@
+"""Finds where a table begins among titles, comments and rows of units.
+
+The search is made anew after each line, and ends at the first that is clearly a row, so that a live
+file gives its first row at once. A line such as `Serial,1234` could be a row or a remark: it starts
+a table only when many like it have followed, or the file has ended.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tauwatch.adapters.formats import profiles, stamps, time_columns, times
+from tauwatch.adapters.formats.cells import SPACES, filled, split
+from tauwatch.adapters.formats.kinds import Line, judge
+from tauwatch.adapters.formats.layout import Layout, instrument_of, units_of
+from tauwatch.adapters.formats.profiles import PLAIN, Profile
+from tauwatch.adapters.formats.rejects import quoted
+from tauwatch.adapters.formats.settings import ReadSettings
+from tauwatch.adapters.formats.table import Table
+from tauwatch.core.errors import UserError
+
+MOST_COLUMNS = 2000
+PATIENCE = 20  # rows
+_DELIMITERS = "\t;,|" + SPACES
+_RECOGNISED_WITHIN = 4096  # characters
+_NAMES_WITHIN = 6  # lines above the rows
+_COMMENT_MARK = re.compile(r"^(?:#+|%+|//) ?")
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    layout: Layout
+    profile: Profile
+    first_row: int  # among the lines searched
+
+
+@dataclass(slots=True)
+class _Guess:
+    delimiter: str
+    row: Line
+    first_row: int
+    run: int  # how many lines like rows there are
+    names: list[str] = field(default_factory=list)
+    units: list[str] = field(default_factory=list)
+    stated: bool = False  # the profile gave the names
+    misfit: Line | None = None  # a line above the rows that has names, but not as many
+
+    def rank(self) -> tuple[bool, float]:
+        return bool(self.names), self.row.values / (self.row.values + self.row.words)
+
+
+def recognise(
+    lines: list[str], settings: ReadSettings, known: Sequence[Profile], otherwise: Profile = PLAIN
+) -> Profile:
+    if settings.format is not None:
+        return next(profile for profile in known if profile.name == settings.format)
+    top = "\n".join(lines[:100])[:_RECOGNISED_WITHIN]
+    return next((each for each in known if profiles.search(each.match, top)), otherwise)
+
+
+def find(lines: list[str], profile: Profile, settings: ReadSettings, final: bool) -> Start | None:
+    """The table of which the last of these lines, none of them blank, is a row."""
+    if profile.is_comment(lines[-1]):
+        return None
+    search = _Search(lines, profile, settings)
+    guesses = [guess for each in search.delimiters() if (guess := search.guess(each))]
+    if not guesses:
+        return None
+    guess = max(guesses, key=_Guess.rank)
+    patient = final or guess.run >= PATIENCE
+    if not (_is_clear(guess, profile) or (patient and _is_likely(guess))):
+        return None
+    layout = search.layout(guess)
+    try:
+        time_columns.choose(layout, profile, settings)
+    except UserError:
+        if patient:
+            raise
+        return None
+    if not layout.named and not (settings.delimiter or settings.decimal or profile.delimiter):
+        _refuse_lone_comma(lines[-1])
+    return Start(layout, profile, guess.first_row)
+
+
+def find_next(
+    lines: list[str], table: Table, settings: ReadSettings, known: Sequence[Profile]
+) -> Start | None:
+    """The same for lines in mid-file, where a message from the logger must not pass for names."""
+    profile = recognise(lines, settings, known, table.profile)
+    try:
+        start = find(lines, profile, settings, final=True)
+    except UserError:
+        return None
+    if start is None or not start.layout.named or start.first_row == 0:
+        return None
+    layout, old = start.layout, table.layout
+    shared = {name.lower() for name in layout.written} & {name.lower() for name in old.written}
+    timed = time_columns.choose(layout, profile, settings).kind != "none"
+    if table.time.kind != "none" and not timed:
+        return None
+    if not (
+        shared - {""}
+        or any(map(times.is_time_name, layout.written))
+        or profile.begins_header(lines[0])
+        or (len(lines) > PATIENCE and not table.has_width(table.split(lines[-1])))
+    ):
+        return None
+    layout.instrument = layout.instrument or old.instrument
+    if layout.written == old.written and not any(layout.units):
+        layout.units = old.units
+    return start
+
+
+def _is_clear(guess: _Guess, profile: Profile) -> bool:
+    row = guess.row
+    if guess.stated:
+        return True
+    if profile.header or guess.misfit:
+        return False
+    if row.stamps and row.numbers and (guess.names or row.words <= row.values):
+        return bool(guess.names) or guess.delimiter != SPACES or not row.begins_with_word
+    if any(map(times.is_time_name, guess.names)) and guess.delimiter != SPACES:
+        return row.stamps > 0 or row.numbers > 1 or not row.begins_with_word
+    if row.begins_with_word:
+        return False
+    if guess.names and guess.delimiter != SPACES and row.width > 1:
+        return True
+    return row.numbers > 0 and row.words < row.values
+
+
+def _is_likely(guess: _Guess) -> bool:
+    row = guess.row
+    if not guess.names and guess.misfit:
+        raise UserError(
+            f"the header {quoted(guess.delimiter.join(guess.misfit.cells))} has "
+            f"{guess.misfit.width} names, but the rows have {len(row.cells)} cells; "
+            f"check the delimiter, or name the columns in a [[format]]"
+        )
+    if guess.names and guess.delimiter != SPACES:
+        return True
+    return row.numbers > 0 and (
+        guess.run >= PATIENCE or (guess.run > 1 and row.words <= row.values)
+    )
+
+
+def _refuse_lone_comma(line: str) -> None:
+    if re.fullmatch(r"[+-]?\d{1,8},\d+", line.strip()):
+        raise UserError(
+            f"the row {quoted(line)} has no header, and could be two numbers or one with a decimal "
+            f'comma; set delimiter = "," or decimal = ",", or pass --delimiter or --decimal'
+        )
+
+
+class _Search:
+    def __init__(self, lines: list[str], profile: Profile, settings: ReadSettings) -> None:
+        self._lines, self._profile, self._settings = lines, profile, settings
+        self._fill_words = profile.fill_words
+
+    def _judge(self, text: str, delimiter: str) -> Line:
+        return judge(text, delimiter, self._fill_words)
+
+    def delimiters(self) -> list[str]:
+        if chosen := self._settings.delimiter or self._profile.delimiter:
+            return [chosen]
+        last = self._lines[-1]
+        found = [each for each in _DELIMITERS if len(split(last, each)) > 1]
+        if (self._settings.decimal or self._profile.decimal) == "," and '"' not in last:
+            found = [each for each in found if each != ","]
+        return found if "\t" in found else [*found, "\t"]  # which then parts nothing: one column
+
+    def guess(self, delimiter: str) -> _Guess | None:
+        row = self._judge(self._lines[-1], delimiter)
+        if not row.like_a_row:
+            return None
+        if row.width > MOST_COLUMNS:
+            raise UserError(f"a row has {row.width:,} cells; at most {MOST_COLUMNS:,} are read")
+        first, run = len(self._lines) - 1, 1
+        for above in range(first - 1, max(first - 2 * PATIENCE, -1), -1):
+            if self._profile.is_comment(self._lines[above]):
+                continue
+            if not self._judge(self._lines[above], delimiter).like_a_row:
+                break
+            first, run = above, run + 1
+        guess = _Guess(delimiter, row, first, run)
+        if self._profile.header or self._profile.columns:
+            return self._with_stated_names(guess)
+        self._find_names(guess)
+        return guess
+
+    def _with_stated_names(self, guess: _Guess) -> _Guess | None:
+        profile, head = self._profile, "\n".join(self._lines[:-1])
+        names, units, end = list(profile.columns), [""] * len(profile.columns), 0
+        if found := profiles.search(profile.header, head):
+            names += split(found["names"] or "", profile.names_delimiter or guess.delimiter)
+            units += split(found.groupdict().get("units") or "", guess.delimiter)
+            end = head.count("\n", 0, found.end()) + 1
+        elif profile.header:
+            self._find_names(guess)
+            return guess
+        guess.first_row = max(guess.first_row, end)
+        guess.run = min(guess.run, len(self._lines) - end)
+        if self._fits(names, guess.row):
+            guess.names, guess.units, guess.stated = names, units, True
+        else:
+            guess.misfit = self._judge(guess.delimiter.join(names), guess.delimiter)
+        return guess
+
+    def _fits(self, names: list[str], row: Line) -> bool:
+        long_enough = filled(names) <= len(row.cells) or self._profile.short_rows
+        return long_enough and row.width <= len(names) and 2 * filled(names) > row.width - 1
+
+    def _find_names(self, guess: _Guess) -> None:
+        """The likeliest of the lines above the rows that have a name for each column."""
+        row, delimiter = guess.row, guess.delimiter
+        scores = {}
+        above: dict[int, Line] = {}
+        for place in range(max(guess.first_row - _NAMES_WITHIN, 0), len(self._lines) - 1):
+            text = self._lines[place]
+            line = above[place] = self._judge(_COMMENT_MARK.sub("", text), delimiter)
+            numbered = place == guess.first_row and line.begins_with_word > row.begins_with_word
+            comment = self._profile.is_comment(text)
+            if line.stamps or not line.words or (line.like_a_row and not numbered):
+                continue
+            if len(row.cells) == 1 and (comment or (line.width == 1 and re.search("[,;]", text))):
+                continue
+            if not self._fits(_aligned(line.cells, row, delimiter), row):
+                if delimiter == SPACES and not line.names_a_time:
+                    continue  # any title has spaces
+                if line.width > 1 and not comment and place == guess.first_row - 1:
+                    guess.misfit = line
+                continue
+            under_names = place - 1 in scores and line.names_a_time <= above[place - 1].names_a_time
+            complete = all(line.cells[1 : row.width])
+            is_units = line.like_units and under_names
+            scores[place] = (
+                not is_units,
+                line.names_a_time,
+                not line.numbers,
+                not comment,
+                complete,
+            )
+        if not scores:
+            return
+        best = max(scores, key=lambda place: (scores[place], place))
+        guess.names, guess.misfit = _aligned(above[best].cells, row, delimiter), None
+        guess.first_row = max(guess.first_row, best + 1)
+        below = above.get(best + 1)
+        if below and below.like_units and best + 1 < guess.first_row:
+            guess.units = _aligned(below.cells, row, delimiter)
+
+    def layout(self, guess: _Guess) -> Layout:
+        head = "\n".join(self._lines[: guess.first_row])
+        width = max(filled(guess.names), guess.row.width) if guess.names else len(guess.row.cells)
+        names = (guess.names + [""] * width)[:width]
+        return Layout(
+            format=self._profile.name,
+            delimiter=guess.delimiter,
+            written=names,
+            first_row=(guess.row.cells + [""] * width)[:width],
+            units=units_of(self._profile, head, names, guess.units),
+            instrument=instrument_of(self._profile, head),
+        )
+
+
+def _aligned(names: list[str], row: Line, delimiter: str) -> list[str]:
+    """Names for rows in which spaces part a date from its time."""
+    if delimiter == SPACES and len(row.cells) == len(names) + 1:
+        for place, cell in enumerate(row.cells[1:], 1):
+            if stamps.is_time_of_day(cell) and stamps.is_date_alone(row.cells[place - 1]):
+                return [*names[:place], "", *names[place:]]
+    return names

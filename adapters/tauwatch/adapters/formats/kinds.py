@@ -1,0 +1,68 @@
+"""What a line of unknown meaning seems to be: names, units or values."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from tauwatch.adapters.formats import stamps, times
+from tauwatch.adapters.formats.cells import Spelling, filled, split
+
+_SYMBOL = (
+    r"(?:[pnuµμmcdhkM]?(?:mol|m|g|s|l|L|Pa|bar|V|A|W|J|Hz|S|T|N)|°[CFK]?|deg ?[A-Za-z]{0,4}|[CFK%‰]"
+    r"|pp[mbt]v?|per ?mil|percent|torr|psi|rpm|dB|ft|nmi|kts?|secs?|min|h|hr|yr|mo|dy|mn|counts?)"
+    r"\^?[-⁻]?[\d¹²³]?"
+)
+_UNIT = re.compile(
+    rf"{_SYMBOL}(?:[ /*·._(]{{1,2}}{_SYMBOL}\)?){{0,5}}|[(\[].*[)\]]|[-1]|1/\w+"
+    r"|(?i:units?|utc|gmt|ts|rn|[ymdhs]{2,4}(?:[-/:. t][ymdhs]{2,4})+)"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """A line as one delimiter parts it."""
+
+    cells: list[str]
+    width: int  # up to the last cell that is not empty
+    words: int
+    numbers: int  # missing values too
+    stamps: int  # dates and times of day
+    begins_with_word: bool
+    names_a_time: bool
+    like_units: bool
+
+    @property
+    def values(self) -> int:
+        return self.numbers + self.stamps
+
+    @property
+    def like_a_row(self) -> bool:
+        """Names may be numbers, as of channels, if the name of the time stands among them."""
+        names = self.begins_with_word and (self.names_a_time or self.like_units)
+        return self.values > 0 and not (names and not self.stamps)
+
+
+@lru_cache(maxsize=256)
+def judge(text: str, delimiter: str, fill_words: frozenset[str]) -> Line:
+    cells = split(text, delimiter)
+    spelling = Spelling(fill_words=fill_words)
+    kinds = [_kind(cell, spelling) for cell in cells if cell]
+    words = [cell for cell in cells if cell and _kind(cell, spelling) == "word"]
+    others = [cell for cell in cells if cell and not times.is_time_name(cell)]
+    units = sum(len(cell) < 40 and _UNIT.fullmatch(cell) is not None for cell in others)
+    return Line(
+        cells,
+        filled(cells),
+        len(words),
+        kinds.count("number"),
+        kinds.count("stamp"),
+        kinds[:1] == ["word"],
+        any(map(times.is_time_name, words)),
+        0 < len(others) <= 2 * units,
+    )
+
+
+def _kind(cell: str, spelling: Spelling) -> str:
+    if not spelling.is_word(cell):
+        return "number"
+    return "stamp" if stamps.is_stamp(cell) or stamps.is_time_of_day(cell) else "word"

@@ -1,0 +1,153 @@
+"""Many regular lines at once, through pyarrow. Importing it takes a while, so do that late."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from numpy.typing import NDArray
+
+from tauwatch.adapters.formats.cells import PADDING, SPACES, Spelling
+from tauwatch.adapters.formats.table import NUMERALS, SIGNATURE, Table
+from tauwatch.core.samples import BLANK, Flags, Floats
+
+_PLAIN_NUMBER = r"^[+-]?[0-9]+(?:[{mark}][0-9]+)?(?:[eE][+-]?[0-9]{{1,3}})?$"
+_SPACE_TO_PYTHON_ALONE = "\x1c\x1d\x1e\x1f"
+
+
+class LargeBlock:
+    def __init__(self, columns: list[Any], first_line: int) -> None:
+        self.lines = range(first_line, first_line + len(columns[0]))
+        self._padded = columns
+        self._trimmed: dict[int, Any] = {}
+
+    def _column(self, index: int) -> Any:
+        if index not in self._trimmed:
+            cells = self._padded[index]
+            data = _bytes_of(cells)
+            padded = len(data) and data.min() <= ord(" ")
+            self._trimmed[index] = pc.ascii_trim(cells, PADDING) if padded else cells
+        return self._trimmed[index]
+
+    def _joined(self, columns: Sequence[int]) -> Any:
+        parts = [self._column(each) for each in columns]
+        return pc.binary_join_element_wise(*parts, " ") if len(parts) > 1 else parts[0]
+
+    def begins_with(self, column: int, characters: str) -> Flags:
+        """Whether each cell begins with one of these ASCII characters."""
+        cells = self._column(column)
+        starts = np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1)
+        wanted = np.zeros(256, np.bool_)
+        wanted[list(characters.encode())] = True
+        if starts[-1] == 0:
+            return np.zeros(len(cells), np.bool_)
+        firsts = _bytes_of(cells).take(starts[:-1], mode="clip")
+        return np.asarray(wanted.take(firsts) & (starts[1:] > starts[:-1]))
+
+    def is_empty(self, column: int) -> bool:
+        return not pc.max(pc.binary_length(self._column(column))).as_py()
+
+    def text(self, columns: Sequence[int]) -> list[str]:
+        cells: list[str] = self._joined(columns).to_pylist()
+        return cells
+
+    def cell(self, row: int, column: int) -> str:
+        return str(self._column(column)[row].as_py())
+
+    def numbers(self, column: int, spelling: Spelling) -> Floats:
+        cells = self._column(column)
+        if spelling.marks != ",":
+            # A cast that fails does so slowly, so try it on a few cells first.
+            with contextlib.suppress(pa.ArrowInvalid):
+                cells[:16].cast(pa.float64())
+                return np.array(cells.cast(pa.float64()))
+        pattern = _PLAIN_NUMBER.format(mark="," if spelling.marks == "," else ".")
+        is_plain = pc.match_substring_regex(cells, pattern)
+        plain = np.array(is_plain)
+        values = np.full(len(cells), BLANK)
+        values[plain] = pc.replace_substring(cells.filter(is_plain), ",", ".").cast(pa.float64())
+        others = cells.filter(pc.invert(is_plain)).dictionary_encode()
+        distinct = np.array([spelling.number(cell) for cell in others.dictionary.to_pylist()])
+        values[~plain] = distinct[np.array(others.indices)]
+        return values
+
+    def iso_micros(self, columns: Sequence[int]) -> tuple[Floats, bool] | None:
+        cells = self._joined(columns)
+        for zone in (None, "UTC"):
+            with contextlib.suppress(pa.ArrowInvalid):
+                cells[:1].cast(pa.timestamp("ns", zone))
+                nanos = np.asarray(cells.cast(pa.timestamp("ns", zone)).cast(pa.int64()))
+                return (nanos // 1000).astype(np.float64), zone is not None
+        return None
+
+
+def _bytes_of(cells: Any) -> NDArray[np.uint8]:
+    return np.frombuffer(cells.buffers()[2] or b"", np.uint8)
+
+
+def regular_block(text: str, first_line: int, count: int, table: Table) -> LargeBlock | None:
+    """The block, if all of its `count` lines are rows of the table, and equally wide."""
+    first = table.split(text[: text.index("\n")])
+    if not first or not table.has_width(first) or _may_have_comment(text, table):
+        return None
+    try:
+        if table.layout.delimiter == SPACES:
+            columns = _split_at_spaces(text, len(first))
+        else:
+            columns = _split_at(text, table.layout.delimiter, len(first))
+    except pa.ArrowInvalid:
+        return None
+    if not columns or len(columns[0]) != count:
+        return None
+    width = len(table.names)
+    if len(columns) < width:
+        columns += [pa.repeat("", count)] * (width - len(columns))
+    block = LargeBlock(columns, first_line)
+    if not all(block.is_empty(extra) for extra in range(width, len(columns))):
+        return None
+    plain = block.begins_with(table.witness, NUMERALS)
+    if table.witness:
+        plain &= ~block.begins_with(0, table.never_begins)
+    if not plain.all():
+        lines = text.split("\n")
+        doubtful = (lines[row] for row in np.flatnonzero(~plain).tolist())
+        if not all(table.is_row(line, table.split(line)) for line in doubtful):
+            return None
+    return block
+
+
+def _may_have_comment(text: str, table: Table) -> bool:
+    return any(
+        mark[0] in text and (text.startswith(mark) or "\n" + mark in text)
+        for mark in table.profile.comments
+    ) or ("G" in text and SIGNATURE in text)
+
+
+def _split_at(text: str, delimiter: str, width: int) -> list[Any]:
+    if '"' in text and (' "' in text or text.count('"', text.rfind("\n", 0, -1) + 1) % 2):
+        return []
+    data = text.encode()
+    names = list(map(str, range(width)))
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        pyarrow.csv.ParseOptions(delimiter=delimiter),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+        ),
+    )
+    return [column.chunk(0) for column in table.columns if column.num_chunks]
+
+
+def _split_at_spaces(text: str, width: int) -> list[Any]:
+    if not text.isascii() or any(odd in text for odd in '"' + _SPACE_TO_PYTHON_ALONE):
+        return []
+    lines = pc.ascii_trim_whitespace(pa.array(text[:-1].split("\n"), pa.string()))
+    rows = pc.ascii_split_whitespace(lines)
+    if (np.diff(rows.offsets) != width).any():
+        return []
+    cells, starts = rows.flatten(), np.arange(len(rows)) * width
+    return [cells.take(starts + place) for place in range(width)]

@@ -1,0 +1,125 @@
+"""Bytes, cut anywhere, to whole lines of text."""
+
+import codecs
+import json
+
+import msgspec
+
+from tauwatch.adapters.formats.rejects import Rejects
+from tauwatch.core.errors import UserError
+
+LONGEST_LINE = 131_072  # characters
+
+_SIGNATURES = {
+    b"PK\3\4": "a zip archive, such as .xlsx or .ghg; unpack it, or save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "an old Excel workbook; save the sheet as CSV",
+    b"\x1f\x8b": "compressed with gzip; analyze reads that, but a followed file must be plain",
+    b"BZh9": "compressed with bzip2; unpack it, or use gzip",
+    b"\xfd7zX": "compressed with xz; unpack it, or use gzip",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it, or use gzip",
+    b"\x93NUM": "a NumPy array; analyze reads that uncompressed, but it cannot be followed",
+    b"\x89HDF": "an HDF5 or netCDF file; export it as CSV",
+    b"CDF\1": "a netCDF file; export it as CSV",
+    b"CDF\2": "a netCDF file; export it as CSV",
+    b'"TOB': "a binary Campbell table; convert it to TOA5",
+    b"TDSm": "a binary LabVIEW file; export it as .lvm or CSV",
+    b"%PDF": "a PDF document",
+}
+_SIGNATURE_BYTES = 4
+
+# Instrument software on Windows writes ° and µ as single bytes, and never says so.
+_AS_WINDOWS_1252 = "tauwatch.windows-1252"
+
+
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error(_AS_WINDOWS_1252, _as_windows_1252)
+
+
+class Lines(msgspec.Struct, kw_only=True):
+    """Keeps the unfinished line. Ends of lines are LF, CRLF or CR."""
+
+    encoding: str | None
+    undecoded: bytes = b""
+    decoder_flags: int | None = None  # None until the file's first bytes have been judged
+    unfinished: str = ""
+    after_cr: bool = False
+    count: int = 0
+
+    def cut(self, data: bytes, final: bool, rejects: Rejects) -> tuple[str, int]:
+        """The lines that these bytes complete, each ending in LF, and the number of the first."""
+        text = self._decode(data, final)
+        if text:
+            skip = self.after_cr and text[0] == "\n"
+            self.after_cr = text[-1] == "\r"
+            text = text[skip:]
+        if "\r" in text:
+            text = text.replace("\r\n", "\n").replace("\r", "\n")
+        text = self.unfinished + text
+        if final and text and text[-1] != "\n":
+            text += "\n"
+        end = text.rfind("\n") + 1
+        # Of a line that is lost anyway, keep only enough to know that.
+        self.unfinished = text[max(end, text.rfind("\0", end)) :][: LONGEST_LINE + 2]
+        block, first = text[:end], self.count + 1
+        if (
+            first == 1
+            and "\0" not in text[: LONGEST_LINE + 1]
+            and _has_long_line(text[: LONGEST_LINE + 1])
+        ):
+            raise UserError(f"the first line has over {LONGEST_LINE:,} characters")
+        self.count += block.count("\n")
+        if "\0" in block or _has_long_line(block):
+            lines = enumerate(block.split("\n"), first)
+            block = "\n".join(_mended(line, number, rejects) for number, line in lines)
+        if "\ufeff" in block or "\x1a" in block:  # where files begin and end, if they were joined
+            block = block.replace("\ufeff", "").replace("\x1a", "")
+        return block, first
+
+    def _decode(self, data: bytes, final: bool) -> str:
+        data = self.undecoded + data
+        if self.decoder_flags is None:
+            if len(data) < _SIGNATURE_BYTES and not final and b"\n" not in data:
+                self.undecoded = data
+                return ""
+            self._judge(data[:_SIGNATURE_BYTES])
+        errors = "replace" if self.encoding else _AS_WINDOWS_1252
+        decoder = codecs.getincrementaldecoder(self.encoding or "utf-8")(errors)
+        if self.decoder_flags is not None:
+            decoder.setstate((b"", self.decoder_flags))
+        try:
+            text = decoder.decode(data, final)
+        except UnicodeError as error:
+            raise UserError(f"the file is not in the encoding {self.encoding}: {error}") from None
+        self.undecoded, self.decoder_flags = decoder.getstate()
+        return text
+
+    def _judge(self, start: bytes) -> None:
+        for signature, kind in _SIGNATURES.items():
+            if start.startswith(signature):
+                raise UserError(f"the file is {kind}")
+        marked = json.detect_encoding(start)
+        if marked in ("utf-8-sig", "utf-16", "utf-32"):
+            self.encoding = marked
+
+
+def _has_long_line(block: str) -> bool:
+    start = 0
+    while len(block) - start > LONGEST_LINE:
+        start = block.rfind("\n", start, start + LONGEST_LINE + 1) + 1
+        if not start:
+            return True
+    return False
+
+
+def _mended(line: str, number: int, rejects: Rejects) -> str:
+    if "\0" in line:
+        rejects.add("nul_bytes", number, "NUL bytes, as a power cut leaves, end a broken row")
+        line = line.rpartition("\0")[2]
+    if len(line) > LONGEST_LINE:
+        rejects.add("line_too_long", number, f"it has over {LONGEST_LINE:,} characters")
+        return ""
+    return line

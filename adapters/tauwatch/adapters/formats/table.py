@@ -1,0 +1,238 @@
+"""The rows under one header: which lines are rows, and what their cells hold."""
+
+import math
+import re
+import string
+from collections.abc import Collection, Sequence
+from datetime import UTC
+
+import msgspec
+import numpy as np
+
+from tauwatch.adapters.formats import profiles, stamps, time_columns, times
+from tauwatch.adapters.formats.blocks import Block
+from tauwatch.adapters.formats.cells import WORD_BITS, Spelling, filled, split
+from tauwatch.adapters.formats.clock import Recent, read_times
+from tauwatch.adapters.formats.conventions import Conventions
+from tauwatch.adapters.formats.layout import Header, Layout
+from tauwatch.adapters.formats.profiles import Profile
+from tauwatch.adapters.formats.rejects import Rejects, quoted
+from tauwatch.adapters.formats.settings import ReadSettings
+from tauwatch.core.samples import ABSENT, BLANK_BITS, Floats, Numbers, Rows
+
+LONGEST_REPEAT = 20  # rows; a longer run of one value is a frozen sensor
+SIGNATURE = "-----BEGIN PGP"  # Los Gatos analysers sign each finished file
+NUMERALS = string.digits + "+-."
+_DAY_OR_MONTH = re.compile(r"(?:[A-Za-z]+,? )?\d\d?[-/.] ?\d")
+_TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum|mean|average", re.IGNORECASE)
+
+
+class Memory(msgspec.Struct, kw_only=True):
+    """What earlier rows mean for later ones."""
+
+    conventions: Conventions = msgspec.field(default_factory=Conventions)
+    recent: Recent = msgspec.field(default_factory=Recent)
+    feeds: set[str] = set()  # the columns that have held a number
+    words: dict[str, int] = {}  # how many words each other column has held
+    runs: dict[str, tuple[float, int]] = {}  # the last value, and how many rows have had it
+
+    def keep_only(self, names: list[str]) -> None:
+        self.feeds &= set(names)
+        self.words = {name: self.words[name] for name in names if name in self.words}
+        self.runs = {name: self.runs[name] for name in names if name in self.runs}
+
+
+class Table:
+    def __init__(
+        self,
+        layout: Layout,
+        profile: Profile,
+        settings: ReadSettings,
+        text_columns: Sequence[str],
+        wanted: Collection[str] | None,
+    ) -> None:
+        self.layout, self.profile = layout, profile
+        self.names = names = layout.names()
+        self.time = time = time_columns.choose(layout, profile, settings)
+        self._day_first = profile.day_first if settings.day_first is None else settings.day_first
+        self._decimal = settings.decimal or profile.decimal
+        zone = time.zone or profile.timezone or settings.timezone
+        self._zone = times.zone(zone) if zone else UTC
+        self._fill_words = profile.fill_words
+        self._any_spelling = Spelling(fill_words=self._fill_words)
+        self._texts = {name: names.index(name) for name in text_columns if name in names}
+        self._measured = [place for place in range(len(names)) if self._may_be_feed(place)]
+        self._feeds = [
+            (place, names[place], profile.fill_values(names[place]))
+            for place in self._measured
+            if wanted is None or names[place] in wanted
+        ]
+        self._repeating = {name for name in names if profiles.names(profile.repeats, name)}
+        self._units = {name: unit for name, unit in zip(names, layout.units, strict=True) if unit}
+        first_date = layout.first_row[time.columns[0]] if time.kind == "text" else ""
+        self._needs_order = not time.pattern and _DAY_OR_MONTH.match(first_date) is not None
+        self._fewest = 1 if profile.short_rows else len(names)
+
+        # A line is plainly a row if a number or a time begins where one did in the first row,
+        # and the line does not begin with a word, unless that row did.
+        numeric = [place for place, cell in enumerate(layout.first_row) if _begins(cell, NUMERALS)]
+        self.witness = (*time.columns, *numeric, 0)[0]
+        self.never_begins = "" if layout.first_row[0][:1].isalpha() else string.ascii_letters
+
+    def _may_be_feed(self, place: int) -> bool:
+        name, first = self.layout.written[place], self.layout.first_row[place]
+        return not (
+            place in self.time.columns
+            or place in self.time.added
+            or times.is_bookkeeping(name)
+            or profiles.names(self.profile.ignore, name)
+            or (place == 0 and not name and self.layout.named)  # the index that R and pandas write
+            or (stamps.is_stamp(first) and self._any_spelling.is_word(first))
+            or (self.time.kind != "none" and times.plain(name) in time_columns.CALENDAR_NAMES)
+        )
+
+    def header(self, memory: Memory) -> Header:
+        notes = [self.time.note] if self.time.note else []
+        if not self.layout.named:
+            notes.append("the file names no columns, so they are numbered")
+        if waiting := [name for _, name, _ in self._feeds if name not in memory.feeds]:
+            notes.append(f"no number yet in {', '.join(map(quoted, waiting[:20]))}")
+        layout = self.layout
+        return Header(layout.format, tuple(self.names), self._units, layout.instrument, (*notes,))
+
+    def has_width(self, cells: list[str]) -> bool:
+        width = len(self.names)
+        return len(cells) == width or (len(cells) >= self._fewest and filled(cells) <= width)
+
+    def is_plain_row(self, cells: list[str]) -> bool:
+        return (
+            self.has_width(cells)
+            and self.witness < len(cells)
+            and _begins(cells[self.witness], NUMERALS)
+            and not _begins(cells[0], self.never_begins)
+        )
+
+    def is_row(self, line: str, cells: list[str]) -> bool:
+        if self.is_plain_row(cells):
+            return True
+        return (
+            self.has_width(cells)
+            and any(cell and self._is_value(cell) for cell in cells)
+            and not _TOTAL.fullmatch(cells[0])
+            and not self.profile.begins_header(line)
+        )
+
+    def is_broken_row(self, line: str, cells: list[str]) -> bool:
+        """Whether a line that is no row cannot be the start of a header either."""
+        return (
+            _begins(cells[0], NUMERALS)
+            and self._is_value(cells[0])
+            and not self.profile.begins_header(line)
+        )
+
+    def _is_value(self, cell: str) -> bool:
+        return not self._any_spelling.is_word(cell) or stamps.is_stamp(cell)
+
+    def split(self, line: str) -> list[str]:
+        return split(line, self.layout.delimiter)
+
+    def padded(self, cells: list[str]) -> list[str]:
+        width = len(self.names)
+        return cells if len(cells) == width else (cells + [""] * width)[:width]
+
+    def _date_is_open(self, found: Conventions) -> bool:
+        return self._needs_order and self._day_first is None and found.day_first is None
+
+    def is_settled(self, found: Conventions) -> bool:
+        return not self._date_is_open(found) and (bool(self._decimal) or found.marks is not None)
+
+    def settle(self, cells: list[str], line: int, found: Conventions) -> None:
+        """Learn what this row shows, of what is still open."""
+        if self._date_is_open(found):
+            found.see_date(cells[self.time.columns[0]], line)
+        if not self._decimal and found.marks is None:
+            numbers = [cells[place] for place in self._measured]
+            found.see_numbers(numbers, self.layout.delimiter, line)
+
+    def rows(self, block: Block, memory: Memory, rejects: Rejects) -> Rows | None:
+        seconds = self._times(block, memory, rejects)
+        kept = None
+        if seconds is not None and np.isnan(seconds).any():
+            kept = np.flatnonzero(~np.isnan(seconds))
+            seconds = seconds[kept]
+            if not len(kept):
+                return None
+        spelling = Spelling(self._decimal or memory.conventions.marks or "", self._fill_words)
+        columns: dict[str, Numbers] = {}
+        for place, name, fills in self._feeds:
+            values = block.numbers(place, spelling)
+            values = values if kept is None else values[kept]
+            if name not in memory.feeds or math.isnan(values.min()):
+                bad, earlier = _sort_out_words(name, values, memory)
+                if len(bad) or earlier:
+                    row = int(bad[0] if len(bad) else 0)
+                    row = row if kept is None else int(kept[row])
+                    what = quoted(block.cell(row, place)) if len(bad) else "an earlier cell"
+                    why = f"{what} in the column {quoted(name)} is not a number"
+                    rejects.add("bad_number", block.lines[row], why, len(bad) + earlier)
+                if name not in memory.feeds:
+                    continue
+            for fill in fills:
+                values[values == fill] = math.nan
+            if name in self._repeating:
+                memory.runs[name] = _drop_repeats(values, *memory.runs.get(name, (math.nan, 0)))
+            columns[name] = values
+        text = {name: block.text([place]) for name, place in self._texts.items()}
+        if kept is not None:
+            text = {name: [cells[row] for row in kept.tolist()] for name, cells in text.items()}
+        return Rows(seconds, columns, text, self._units) if columns else None
+
+    def _times(self, block: Block, memory: Memory, rejects: Rejects) -> Floats | None:
+        if self.time.kind == "none":
+            return None
+        day_first = memory.conventions.day_first if self._day_first is None else self._day_first
+        seconds = read_times(block, self.time, self._zone, day_first, memory.recent)
+        if len(bad := np.flatnonzero(np.isnan(seconds))):
+            row = int(bad[0])
+            places = [place for place in (*self.time.columns, *self.time.added) if place >= 0]
+            text = " ".join(block.cell(row, place) for place in places)
+            why = f"{quoted(text)} is not a time"
+            if stamps.order(text) and day_first is not None:
+                why += f" with the {'day' if day_first else 'month'} first (see day_first)"
+            rejects.add("bad_time", block.lines[row], why, len(bad))
+        return seconds
+
+
+def _begins(cell: str, characters: str) -> bool:
+    return bool(cell) and cell[0] in characters
+
+
+def _sort_out_words(name: str, values: Floats, memory: Memory) -> tuple[Sequence[int], int]:
+    """Make words missing values, once the column has shown itself to be a feed by a number.
+
+    Returns the rows of those words, and the count of any that came before that first number.
+    """
+    bits = values.view(np.int64)
+    words, blank = bits == WORD_BITS, bits == BLANK_BITS
+    values[np.isnan(values) & ~blank] = math.nan
+    earlier = 0
+    if name not in memory.feeds:
+        numbers = np.flatnonzero(~(words | blank))
+        start = int(numbers[0]) if len(numbers) else len(values)
+        earlier = memory.words.pop(name, 0) + int(words[:start].sum())
+        if not len(numbers):
+            memory.words[name] = earlier
+            return [], 0
+        memory.feeds.add(name)
+        values[:start], words[:start] = ABSENT, False
+    return np.flatnonzero(words).tolist(), earlier
+
+
+def _drop_repeats(values: Floats, last: float, run: int) -> tuple[float, int]:
+    """Mark the values that the logger only repeats. Returns the last value and its run."""
+    rows = np.arange(len(values))
+    fresh = values != np.concatenate([[last], values[:-1]])
+    runs = rows - np.maximum.accumulate(np.where(fresh, rows, -run)) + 1
+    last = float(values[-1])
+    values[(runs > 1) & (runs <= LONGEST_REPEAT)] = ABSENT
+    return last, int(runs[-1])

@@ -1,0 +1,210 @@
+"""Which columns give a row's time, judged by their names and the first row."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tauwatch.adapters.formats import stamps, times
+from tauwatch.adapters.formats.cells import Spelling
+from tauwatch.adapters.formats.layout import Layout
+from tauwatch.adapters.formats.profiles import Profile
+from tauwatch.adapters.formats.rejects import quoted
+from tauwatch.adapters.formats.settings import COUNTS, ReadSettings
+from tauwatch.core.errors import UserError
+
+_PARTS = {
+    "year": "year|yyyy|yy|yr",
+    "month": "month|mon|mo|mm",
+    "day": "day|dd|dy",
+    "doy": "doy|dayofyear|jday|julianday",
+    "hour": "hour|hh|hr",
+    "minute": "minute|min|mn|mm",
+    "second": "seconds?|sec|ss",
+}
+CALENDAR_NAMES = ("year", "month", "day", "hour", "minute", "second")
+_SECONDS_IN = {"hour": 3600.0, "minute": 60.0, "second": 1.0}
+_MAY_BE_EPOCH = re.compile(r"|t|secs?|seconds|.*(?:time|epoch|unix|stamp).*|(?:cre|upd)atedat")
+_RECENT_EPOCH = (1e9, 2.2e9)  # what a column that is not named as a time must hold to be one
+_SPREADSHEET_DAYS = (25_569, 73_051)  # 1970 to 2100
+_ZONE_IN_NAME = re.compile(r"(?<![a-z])(?:utc|gmt)(?: ?[+-]\d\d?(?::?\d\d)?)?(?![a-z])", re.I)
+_NANOSECONDS = re.compile(r"nanoseconds|nsecs?|nanos")
+_ADVICE = 'set time_column and time_format, or time_column = "none" to do without times'
+
+
+@dataclass(frozen=True, slots=True)
+class TimeColumns:
+    """`text` joins its columns; `calendar` has a year, a month and a day, or a year and its day."""
+
+    kind: Literal["text", "epoch", "spreadsheet", "1904", "calendar", "none"]
+    columns: tuple[int, ...] = ()
+    added: dict[int, float] = field(default_factory=dict)  # seconds in one unit of each column
+    pattern: str | None = None
+    zone: str | None = None  # that the columns' names state
+    note: str = ""
+
+
+def choose(layout: Layout, profile: Profile, settings: ReadSettings) -> TimeColumns:
+    """Raises UserError where a column is named as the time but cannot be read as one."""
+    wanted = settings.time_column or profile.time_column
+    pattern = settings.time_format or profile.time_format
+    if wanted == "none":
+        return TimeColumns("none")
+    row = layout.first_row
+    if wanted:
+        named = [
+            _place(layout, name) for name in ((wanted,) if isinstance(wanted, str) else wanted)
+        ]
+        allowed = named
+    else:
+        named = [place for place, name in enumerate(layout.written) if times.is_time_name(name)]
+        allowed = named + [place for place in range(len(row)) if place not in named]
+    if pattern is not None:
+        return _as_stated(layout, named or [0], pattern)
+    found = (
+        _epoch(layout, allowed, named)
+        or _text(layout, allowed, named)
+        or _calendar(layout, allowed)
+    )
+    return found or _without_date(layout, named, bool(wanted))
+
+
+def _place(layout: Layout, name: str) -> int:
+    names = layout.names()
+    for spelled in (names, [each.lower() for each in names]):
+        for wanted in (name, name.lower()):
+            if wanted in spelled:
+                return spelled.index(wanted)
+    raise UserError(f"time_column {name!r} is not among the columns {quoted(', '.join(names))}")
+
+
+def _zone(layout: Layout, columns: list[int]) -> str | None:
+    stated = _ZONE_IN_NAME.search(" ".join(layout.written[place] for place in columns))
+    try:
+        return stated[0] if stated and times.zone(stated[0]) else None
+    except UserError:
+        return None
+
+
+def _as_stated(layout: Layout, named: list[int], pattern: str) -> TimeColumns:
+    row = layout.first_row
+    if pattern in COUNTS:
+        if Spelling().number(row[named[0]]) > 0:
+            kind: Literal["1904", "spreadsheet"] = "1904" if pattern == "1904" else "spreadsheet"
+            return TimeColumns(kind, (named[0],), zone=_zone(layout, named[:1]))
+    else:
+        # Spaces in a time part it from its neighbours in a table that spaces delimit.
+        neighbours = [list(range(named[0], len(row)))[:count] for count in range(1, 8)]
+        for columns in (named, *neighbours):
+            if stamps.parse_as(" ".join(row[place] for place in columns), pattern):
+                zone = _zone(layout, columns)
+                return TimeColumns("text", tuple(columns), pattern=pattern, zone=zone)
+    raise UserError(f"the time {quoted(row[named[0]])} does not match time_format {pattern!r}")
+
+
+def _epoch(layout: Layout, allowed: list[int], named: list[int]) -> TimeColumns | None:
+    names = [times.plain(name) for name in layout.written]
+    for place in allowed:
+        cell = layout.first_row[place]
+        count = Spelling().number(cell)
+        ticks = times.epoch_ticks(count)
+        if ticks is None or (len(cell) in (12, 14) and stamps.is_stamp(cell)):
+            continue
+        if place in named or (
+            len(names) > 1
+            and (names[place] or place == 0)
+            and (names[place] == "ts" or _MAY_BE_EPOCH.fullmatch(names[place]))
+            and _RECENT_EPOCH[0] < count / ticks < _RECENT_EPOCH[1]
+        ):
+            nanos = [each for each in allowed if _NANOSECONDS.fullmatch(names[each])]
+            whole = ticks == 1 and count.is_integer()
+            return TimeColumns("epoch", (place,), dict.fromkeys(nanos[:whole], 1e-9))
+    return None
+
+
+def _text(layout: Layout, allowed: list[int], named: list[int]) -> TimeColumns | None:
+    row = layout.first_row
+    dated = [
+        place
+        for place in allowed
+        if stamps.is_stamp(row[place]) and (place in named or not row[place].isdigit())
+    ]
+    if not dated:
+        return None
+    full = [place for place in dated if not stamps.is_date_alone(row[place])]
+    if full and (full[0] in named or dated[0] not in named):
+        in_utc = [place for place in full if place in named and _zone(layout, [place])]
+        columns = (in_utc or full)[:1]
+    else:
+        columns = dated[:1] + _time_of_day(layout, allowed, named, dated[0])
+    added = {} if len(columns) > 1 or full else _added(_parts(layout, allowed))
+    return TimeColumns("text", tuple(columns), added, zone=_zone(layout, columns))
+
+
+def _time_of_day(layout: Layout, allowed: list[int], named: list[int], date: int) -> list[int]:
+    """The column that goes with a date, and the next if that holds AM or PM."""
+    row = layout.first_row
+    for place in sorted(allowed, key=lambda place: (place not in named, abs(place - date - 0.1))):
+        compact = place in named and re.fullmatch(
+            r"\d{4}(?:\d\d(?:\.\d+)?)?|\d\d(?:\.\d\d){2}", row[place]
+        )
+        if place != date and (stamps.is_time_of_day(row[place]) or compact):
+            return [place, place + 1][: 1 + (row[place + 1 : place + 2] in (["AM"], ["PM"]))]
+    for place in named:
+        if place != date and Spelling().is_word(row[place]) and not stamps.is_stamp(row[place]):
+            raise UserError(f"the time of day {quoted(row[place])} cannot be read; {_ADVICE}")
+    return []
+
+
+def _parts(layout: Layout, allowed: list[int]) -> dict[str, int]:
+    found: dict[str, int] = {}
+    for place in allowed:
+        name = times.plain(layout.written[place]).removeprefix("sample")
+        for part, spellings in _PARTS.items():
+            # Elsewhere than after the hour, `min` is a minimum and `mm` is rain.
+            before = {"minute": "hour", "second": "minute"}.get(part)
+            in_place = before is None or found.get(before) == place - 1
+            if part not in found and in_place and re.fullmatch(spellings, name):
+                found[part] = place
+                break
+    return found
+
+
+def _added(parts: dict[str, int]) -> dict[int, float]:
+    return {parts[part]: seconds for part, seconds in _SECONDS_IN.items() if part in parts}
+
+
+def _calendar(layout: Layout, allowed: list[int]) -> TimeColumns | None:
+    parts = _parts(layout, allowed)
+    for needed in (("year", "month", "day"), ("year", "doy"), ("year", "month")):
+        if all(part in parts for part in needed):
+            columns = [parts[part] for part in needed]
+            clocks = [place for place in allowed if stamps.is_time_of_day(layout.first_row[place])]
+            if len(needed) == 3 and clocks:
+                return TimeColumns("text", (*columns, clocks[0]))
+            # -1 stands for the day of monthly rows, which is the first.
+            return TimeColumns(
+                "calendar", (*columns, *[-1] * (needed[-1] == "month")), _added(parts)
+            )
+    return None
+
+
+def _without_date(layout: Layout, named: list[int], insist: bool) -> TimeColumns:
+    if not named:
+        return TimeColumns("none", note="no column holds a time")
+    for place in named:
+        name, cell = layout.written[place], layout.first_row[place]
+        count = Spelling().number(cell)
+        if _SPREADSHEET_DAYS[0] <= count < _SPREADSHEET_DAYS[1]:
+            if "dat" in name.lower():
+                return TimeColumns("spreadsheet", (place,), zone=_zone(layout, [place]))
+            if times.plain(name) == "timestamp":
+                raise UserError(
+                    f"{quoted(cell)} in the column {quoted(name)} may be a spreadsheet's date or a "
+                    f'counter; set time_format = "spreadsheet" or time_column = "none"'
+                )
+        if insist or not (abs(count) >= 0 or stamps.is_time_of_day(cell)):
+            raise UserError(
+                f"{quoted(cell)} in the column {quoted(name)} is not a time with a date; {_ADVICE}"
+            )
+    name = quoted(layout.written[named[0]])
+    return TimeColumns("none", note=f"the column {name} has no date, so the rows have no time")
