@@ -213,7 +213,8 @@ class Selection:
         kept: Iterable[int] = range(count)
         for column, wanted in self._settings.where.items():
             cells = rows.text[column]
-            good = {cell for cell in set(cells) if any(_equal(cell, x) for x in _each(wanted))}
+            values = wanted if isinstance(wanted, tuple) else (wanted,)
+            good = {cell for cell in set(cells) if any(_equal(cell, each) for each in values)}
             kept = [row for row in kept if cells[row] in good]
         if self._settings.split_by is None:
             return {"": list(kept)} if kept else {}

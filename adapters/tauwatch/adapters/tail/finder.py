@@ -1,0 +1,180 @@
+"""The files that a path or glob stands for, and which of them change, at little cost."""
+
+import os
+import stat
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from itertools import takewhile
+from pathlib import Path
+
+from tauwatch.adapters.tail.content import Stamp
+from tauwatch.adapters.tail.kinship import WILD
+
+# A folder's time stamp is coarse, and on a share it may be cached or not kept at all.
+RELIST_AFTER = (2.5, 60.0)
+# What lies about in data folders, and what transfers write before they rename it.
+STRAYS = (
+    *(".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".svg", ".pdf", ".doc", ".docx"),
+    *(".md", ".html", ".xml", ".toml", ".ini", ".conf", ".py", ".sh", ".exe", ".lnk", ".lock"),
+    *(".db", ".db-wal", ".db-shm", ".sqlite", ".sqlite-wal", ".sqlite-shm", ".md5", ".sha256"),
+    *(".tmp", ".part", ".partial", ".filepart", ".crdownload", ".swp"),
+)
+
+
+class _Rota:
+    """Whose turn it is: all that changed of late, and a few of the rest."""
+
+    def __init__(self, few: int) -> None:
+        self._few = few
+        self._recent: dict[Path, None] = {}
+        self._round: deque[Path] = deque()
+
+    def changed(self, path: Path) -> None:
+        self._recent.pop(path, None)
+        self._recent[path] = None
+        if len(self._recent) > self._few // 2:
+            del self._recent[next(iter(self._recent))]
+
+    def due(self, everything: Iterable[Path]) -> set[Path]:
+        if not self._round:
+            self._round.extend(everything)
+        turn = (self._round.popleft() for _ in range(min(self._few, len(self._round))))
+        return {*self._recent, *turn}
+
+
+@dataclass(slots=True)
+class _Folder:
+    steps: frozenset[int]  # the parts of the pattern that its entries are tried against
+    stamp: Stamp | None = None
+    relist_at: float = 0.0
+    inodes: dict[str, int] = field(default_factory=dict)
+
+
+class Finder:
+    """A folder stands for every file below it. Names that begin with a dot must be asked for."""
+
+    def __init__(self, pattern: Path) -> None:
+        plain = list(takewhile(lambda part: not WILD.search(part), pattern.parts))
+        if pattern.exists():
+            plain = list(pattern.parts)  # the brackets in its name are meant
+        self._root = Path(*plain)
+        self._parts = pattern.parts[len(plain) :] or ("**",)
+        if self._parts[-1] == "**":
+            self._parts += ("*",)
+        self._folders: dict[Path, _Folder] = {}
+        self._file_rota, self._folder_rota = _Rota(64), _Rota(16)
+        self._changes: dict[Path, Stamp | None] = {}
+        self.files: dict[Path, Stamp] = {}
+        self.errors: dict[Path, str] = {}  # folders that cannot be listed
+
+    def covers(self, path: Path) -> bool:
+        if path == self._root or not path.is_relative_to(self._root):
+            return path == self._root
+        steps = self._widened({0})
+        for name in path.parent.relative_to(self._root).parts:
+            steps = self._descend(steps, name)
+        return self._wanted(steps, path.name)
+
+    def poll(self, now: float, pinned: set[Path]) -> dict[Path, Stamp | None]:
+        """The files that are new or changed, oldest first; None for those that have gone."""
+        if self._root not in self._folders and os.path.isdir(self._root):  # noqa: PTH112
+            self._folders[self._root] = _Folder(self._widened({0}))
+        folders = self._folder_rota.due(self._folders) | {path.parent for path in pinned}
+        unlisted = [self._root, *(folders - {self._root})]
+        while unlisted:
+            unlisted += self._list(unlisted.pop(), now)
+        for path in (self._file_rota.due(self.files) | pinned) & self.files.keys():
+            self.look(path)
+        if self._root not in self._folders:
+            self.look(self._root)
+        changes = sorted(self._changes.items(), key=lambda item: item[1].modified if item[1] else 0)
+        self._changes = {}
+        for path, _ in changes:
+            self._file_rota.changed(path)
+        return dict(changes)
+
+    def look(self, path: Path) -> None:
+        """Look now, and for as long as the file is there, even if the pattern does not cover it."""
+        try:
+            status = path.stat()
+            stamp = Stamp.of(status) if stat.S_ISREG(status.st_mode) else None
+        except OSError as error:
+            stamp = None
+            if path == self._root and isinstance(error, PermissionError):
+                self.errors[path] = str(error.strerror)
+        if stamp != self.files.get(path):
+            self._changes[path] = stamp
+            if stamp is None:
+                del self.files[path]
+            else:
+                self.files[path] = stamp
+                self.errors.pop(path, None)
+
+    def _list(self, path: Path, now: float) -> list[Path]:
+        """Bring one folder up to date, and return the folders newly found in it."""
+        if (folder := self._folders.get(path)) is None:
+            return []
+        try:
+            stamp = Stamp.of(path.stat())
+            if stamp == folder.stamp and now < folder.relist_at:
+                return []
+            with os.scandir(path) as entries:
+                inodes = {entry.name: entry.inode() for entry in entries}
+        except (FileNotFoundError, NotADirectoryError):
+            self._forget(path)
+            return []
+        except OSError as error:
+            self.errors[path] = str(error.strerror)
+            return []
+        self.errors.pop(path, None)
+        if stamp != folder.stamp:
+            self._folder_rota.changed(path)
+        folder.relist_at = now + RELIST_AFTER[stamp == folder.stamp]
+        earlier, folder.inodes, folder.stamp = folder.inodes, inodes, stamp
+        for name in earlier.keys() - inodes.keys():
+            self._forget(path / name)
+        found = []
+        for name, _ in inodes.items() - earlier.items():
+            child = path / name
+            if os.path.isdir(child):  # noqa: PTH112 (Path.is_dir raises where access is denied)
+                if steps := self._descend(folder.steps, name, child.is_symlink()):
+                    self._folders.setdefault(child, _Folder(steps))
+                    found.append(child)
+            elif self._wanted(folder.steps, name):
+                self.look(child)
+                if child not in self.files:
+                    del inodes[name]  # such as a link whose target may yet come
+        return found
+
+    def _forget(self, path: Path) -> None:
+        self.errors.pop(path, None)
+        if path in self.files:
+            self.look(path)
+        if folder := self._folders.pop(path, None):
+            for name in folder.inodes:
+                self._forget(path / name)
+
+    def _descend(self, steps: frozenset[int], name: str, link: bool = False) -> frozenset[int]:
+        """`**` follows no links, so it cannot go round in a loop."""
+        deep = {step for step in steps if self._parts[step] == "**"}
+        onward = {step + 1 for step in steps - deep if self._fits(step, name)}
+        stay = set() if link or name.startswith(".") else deep
+        return self._widened(stay | (onward - {len(self._parts)}))
+
+    def _widened(self, steps: set[int]) -> frozenset[int]:
+        for step, part in enumerate(self._parts):
+            if part == "**" and step in steps:
+                steps.add(step + 1)
+        return frozenset(steps)
+
+    def _wanted(self, steps: frozenset[int], name: str) -> bool:
+        last = len(self._parts) - 1
+        stray = self._parts[last].endswith("*") and name.lower().endswith(STRAYS)
+        return last in steps and self._fits(last, name) and not stray
+
+    def _fits(self, step: int, name: str) -> bool:
+        part = self._parts[step]
+        hidden = name.startswith((".", "~$")) and not part.startswith(name[0])
+        return name == part or (fnmatchcase(name, part) and not hidden)

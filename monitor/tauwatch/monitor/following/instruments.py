@@ -1,0 +1,79 @@
+"""The instruments of one source: each is a run of files that share feeds."""
+
+from bisect import bisect_right, insort
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from os import fsdecode
+from pathlib import Path
+
+from tauwatch.adapters.tail import Kin, Name, kinship
+from tauwatch.monitor.following.progress import Followed
+from tauwatch.monitor.names import safe_name
+
+
+def _start(file: Followed) -> float:
+    return file.progress.first
+
+
+@dataclass(eq=False, slots=True)
+class Instrument:
+    latest: Followed
+    founder: Path
+    files: list[Followed] = field(default_factory=list)  # by their first rows
+
+    def kin(self, origin: Path) -> Kin:
+        return max(kinship(origin, self.latest.trail.origin), kinship(origin, self.founder))
+
+    def around(self, time: float) -> tuple[Followed | None, Followed | None]:
+        """The last file to begin by this time, and the first to begin after it."""
+        at = bisect_right(self.files, time, key=_start)
+        return self.files[at - 1] if at else None, self.files[at] if at < len(self.files) else None
+
+
+class Instruments:
+    """Built from the files' positions alone, so that names outlast a restart."""
+
+    def __init__(self, files: Iterable[Followed]) -> None:
+        self.by_name: dict[str, Instrument] = {}
+        self.by_key: dict[str, Followed] = {}
+        self.by_origin: dict[Path, Followed] = {}  # the last file to be written under each name
+        for file in sorted(files, key=lambda file: (not file.trail.superseded, _start(file))):
+            self.add(file)
+
+    def of(self, file: Followed) -> Instrument:
+        return self.by_name[file.progress.instrument]
+
+    def add(self, file: Followed) -> None:
+        self.by_key[file.trail.key] = self.by_origin[file.trail.origin] = file
+        founder = Path(fsdecode(file.progress.founder))
+        instrument = self.by_name.setdefault(file.progress.instrument, Instrument(file, founder))
+        insort(instrument.files, file, key=_start)
+        if not file.trail.superseded:
+            instrument.latest = file
+
+    def remove(self, file: Followed) -> None:
+        self.of(file).files.remove(file)
+        del self.by_key[file.trail.key]
+        if self.by_origin.get(file.trail.origin) is file:
+            del self.by_origin[file.trail.origin]
+
+    def new_name(self, origin: Path, serial: str, others: Iterable[Path]) -> str:
+        """The first of the file's name, its folder's and its serial number to set it apart."""
+        own = Name.of(origin)
+        known = (each.latest.trail.origin for each in self.by_name.values())
+        rivals = [Name.of(path) for path in (*known, *others)]
+        alike = [name for name in rivals if name.stem == own.stem]
+        if own.stem and not alike:
+            word = own.stem
+        elif own.folders and any(name.folders != own.folders for name in alike or rivals):
+            word = own.folders[-1]
+        elif any(name.extension != own.extension for name in alike):
+            word = f"{own.stem}{own.extension}".lstrip(".")
+        else:
+            word = serial or own.stem or origin.stem
+        name = word = safe_name(word.replace("/", "_").replace(" ", "_"))
+        number = 1
+        while name in self.by_name:
+            number += 1
+            name = f"{word}-{number}"
+        return name

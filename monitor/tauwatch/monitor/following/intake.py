@@ -1,0 +1,101 @@
+"""Turns the bytes of begun files into a delivery, and keeps their progress in step with it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from threading import Event
+
+import msgspec
+
+from tauwatch.adapters.formats import Header, Reader
+from tauwatch.adapters.tail import Follower, Trail
+from tauwatch.core.errors import UserError
+from tauwatch.core.samples import Reject, Rows
+from tauwatch.monitor.following.openings import Opening
+from tauwatch.monitor.following.progress import Followed, length
+from tauwatch.monitor.source import Stopping
+
+LOOK_AHEAD = 1 << 18
+
+
+class Intake:
+    def __init__(
+        self, follower: Follower[Opening], new_reader: Callable[[], Reader], stop: Event
+    ) -> None:
+        self._follower = follower
+        self._new_reader = new_reader
+        self._stop = stop
+        self._readers: dict[Followed, Reader] = {}  # of the files that are being written
+        self.headers: dict[str, Header] = {}  # the latest of each instrument
+        self.bytes_read = 0
+
+    def read(self, file: Followed, limit: int) -> list[Rows]:
+        found: list[Rows] = []
+        trail, progress = file.trail, file.progress
+
+        def use(data: bytes, complete: bool) -> None:
+            reader = self._readers.pop(file, None) or self.reader_of(file)
+            found.extend(self._admit(file, *reader.read(data)))
+            if data:
+                if progress.finished and progress.open_end and data[:1] not in b"\r\n":
+                    why = "its last line was taken as whole, but has now been added to"
+                    self._follower.troubles.report("late_line", trail.origin, why)
+                progress.open_end = not data.rstrip(b"\0").endswith((b"\n", b"\r"))
+                progress.finished = False
+            if not progress.timed:
+                progress.last = trail.touched
+            progress.reader = reader.save()
+            self.bytes_read += len(data)
+            if reader.header:
+                self.headers[progress.instrument] = reader.header
+            if not trail.superseded:
+                self._readers[file] = reader
+            if complete:
+                found.extend(self.finish(file))
+
+        self._follower.read(trail, limit, use)
+        self.store(file)
+        return found
+
+    def finish(self, file: Followed) -> list[Rows]:
+        """The rows of a last line without an end. If more is written, they are not given again."""
+        progress = file.progress
+        found: list[Rows] = []
+        if not progress.finished:
+            try:
+                batch, rejects = (self._readers.pop(file, None) or self.reader_of(file)).finish()
+            except UserError as error:
+                batch, rejects = [], [Reject("file_refused", str(error))]
+            owed = progress.skip
+            found = self._admit(file, batch, rejects)
+            progress.skip = max(owed, sum(map(length, batch)))
+            progress.finished = True
+            self.store(file)
+        return found
+
+    def store(self, file: Followed, *, superseded: bool | None = None) -> None:
+        file.trail.notes = msgspec.msgpack.encode(file.progress)
+        self._follower.ledger.update(file.trail, superseded=superseded)
+        if superseded:
+            self._readers.pop(file, None)
+
+    def reader_of(self, file: Followed) -> Reader:
+        reader = self._new_reader()
+        if file.progress.reader:
+            reader.restore(file.progress.reader)
+        return reader
+
+    def look_ahead(self, trail: Trail) -> Iterator[Rows]:
+        """The rows of a file that has not been begun. Its faults are reported when it is."""
+        reader = self._new_reader()
+        with suppress(UserError):
+            for data in self._follower.look_ahead(trail, LOOK_AHEAD):
+                if self._stop.is_set():
+                    raise Stopping
+                self.bytes_read += len(data)
+                yield from filter(length, reader.read(data)[0])
+
+    def _admit(self, file: Followed, batch: list[Rows], rejects: list[Reject]) -> list[Rows]:
+        path = file.trail.path or file.trail.origin
+        for each in rejects:
+            self._follower.troubles.report(each.reason, path, each.detail, each.count)
+        return [file.progress.admit(rows) for rows in batch]

@@ -1,0 +1,102 @@
+"""What the first rows of a file say, before any of it is delivered."""
+
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from tauwatch.adapters.formats import Reader
+from tauwatch.adapters.tail import Content
+from tauwatch.core.errors import UserError
+from tauwatch.core.samples import Reject, Rows
+from tauwatch.monitor.following.progress import length
+
+MOST_BYTES = 4_000_000
+MOST_LINES = 20_000
+MOST_REJECTS = 100
+GLANCE = 2048  # bytes after the first row, to see which way time runs
+# The NUL is the second half of a line end in UTF-16.
+LINE_END = re.compile(rb"[\r\n]|(?<=[\r\n])\0")
+
+
+@dataclass(frozen=True, slots=True)
+class Opening:
+    first: float | None  # the time of the first row
+    serial: str
+    columns: int
+
+
+def identify(
+    content: Content, new_reader: Callable[[], Reader], settled: bool
+) -> tuple[int, Opening] | None:
+    """How many bytes it takes to reach the first row, and what they hold; None if there is none.
+
+    Bytes go in a line at a time, so that a copy of any length gives the same count.
+    """
+    reader = new_reader()
+    found: list[Rows] = []
+    rejects: list[Reject] = []
+    size = 0
+    for line in islice(_lines(content), MOST_LINES):
+        size += len(line)
+        batch, bad = reader.read(line)
+        rejects += bad
+        if found := [rows for rows in batch if length(rows)]:
+            _refuse_newest_first(found, reader, content.read(size, GLANCE))
+            break
+    else:
+        rest = content.read(size, MOST_BYTES)
+        if len(rest) == MOST_BYTES or LINE_END.search(rest):
+            raise UserError(_no_rows(rejects))
+        batch, bad = reader.read(rest)
+        if settled or content.packed:
+            batch, bad = reader.finish()
+        size += len(rest)
+        rejects += bad
+        found = [rows for rows in batch if length(rows)]
+    if found:
+        return size, _opening(found[0], reader)
+    if sum(reject.count for reject in rejects) >= (1 if settled else MOST_REJECTS):
+        raise UserError(_no_rows(rejects))
+    return None
+
+
+def continues(reader: Reader, opening: bytes) -> bool:
+    """Whether a file begins with nothing but more rows for the reader of the one before."""
+    header = reader.header
+    try:
+        batch, rejects = reader.read(opening)
+    except UserError:
+        return False
+    lines = sum(bool(line.strip(b"\0 \t")) for line in opening.splitlines())
+    return not rejects and sum(map(length, batch)) >= lines and reader.header == header
+
+
+def _lines(content: Content) -> Iterator[bytes]:
+    data, start = b"", 0
+    while len(data) < MOST_BYTES and (more := content.read(len(data), max(len(data), 4096))):
+        data += more
+        for end in LINE_END.finditer(data, start):
+            yield data[start : end.end()]
+            start = end.end()
+
+
+def _opening(rows: Rows, reader: Reader) -> Opening:
+    names = "\n".join(sorted(rows.columns)).encode(errors="replace")
+    first = None if rows.times is None else float(rows.times[0])
+    return Opening(first, reader.header.instrument if reader.header else "", zlib.crc32(names))
+
+
+def _refuse_newest_first(found: list[Rows], reader: Reader, more: bytes) -> None:
+    times = [rows.times for rows in found + reader.read(more)[0] if rows.times is not None]
+    if times and np.sign(np.diff(np.concatenate(times))).sum() < 0:
+        raise UserError(
+            "its newest row comes first, so it cannot be followed; `tauwatch analyze` reads it"
+        )
+
+
+def _no_rows(rejects: list[Reject]) -> str:
+    return "no row can be read from it" + (f" ({rejects[0].detail})" if rejects else "")

@@ -1,0 +1,202 @@
+"""Whether a new file continues an instrument, or is another one."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tauwatch.adapters.tail import Kin, Name, Trail, is_rotation, kinship
+from tauwatch.core.samples import Rows
+from tauwatch.monitor.following.instruments import Instrument, Instruments
+from tauwatch.monitor.following.openings import Opening
+from tauwatch.monitor.following.progress import Followed, row_checksum
+
+# Files named alike may overlap by this share, as they do when a clock is put back at a rollover.
+CLOCK_STEP_SHARE = 0.05
+LATE_WRITES_FOR = 60.0
+# Seconds for which the file before must have been silent:
+ROLLOVER_WAIT = 1.5  # at most, so that its late writes come in order
+OPEN_LINE_WAIT = 5.0  # if it stops within a line
+PROBATION = 3.0  # and two of its pauses, if the names do not show that it has ended
+UNKNOWN_STEP = 15.0
+DAY = 86400.0
+
+
+@dataclass(eq=False, slots=True)
+class Arrival:
+    """A file that has not been begun."""
+
+    trail: Trail
+    opening: Opening
+    came: float
+    not_before: float = 0.0
+
+    @property
+    def order(self) -> tuple[float, str, int, Path]:
+        origin, first = self.trail.origin, self.opening.first
+        when = Name.of(origin).when or "~"
+        return -math.inf if first is None else first, when, self.trail.stamp.modified_ns, origin
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    instrument: Instrument
+    kin: Kin
+    before: Followed | None
+    latest: bool  # or else it is an older file that has come late
+    repeats: int = 0  # leading rows that the file before has given
+
+
+class NotYet(Exception):
+    """The file before may not have ended."""
+
+
+class Succession:
+    def __init__(
+        self,
+        instruments: Instruments,
+        is_behind: Callable[[Trail], bool],
+        look_ahead: Callable[[Trail], Iterator[Rows]],
+        clock: Callable[[], float],
+    ) -> None:
+        self._instruments = instruments
+        self._is_behind = is_behind
+        self._look_ahead = look_ahead
+        self._clock = clock
+
+    def candidates(self, arrival: Arrival) -> tuple[Kin, list[Instrument]]:
+        """The instruments whose files are most like this one."""
+        origin, serial = arrival.trail.origin, arrival.opening.serial
+        replaced = self._instruments.by_origin.get(origin)
+        if replaced and serial in ("", replaced.progress.serial):
+            return Kin.SAME, [self._instruments.of(replaced)]
+        kin = {each: _kin(arrival, each) for each in self._instruments.by_name.values()}
+        best = max(kin.values(), default=Kin.OTHER)
+        return best, [each for each in kin if kin[each] is best is not Kin.OTHER]
+
+    def place(self, arrival: Arrival, kin: Kin, candidates: list[Instrument]) -> Place | None:
+        """None for a new instrument. Raises NotYet."""
+        places = [place for each in candidates if (place := self._fit(arrival, kin, each))]
+        if kin < Kin.DATED and len(candidates) > 1:
+            places = [place for place in places if _seamless(arrival, place)]
+            places = places if len(places) == 1 else []
+        place = max(places, key=lambda each: each.instrument.latest.progress.last, default=None)
+        if place and place.before and place.latest:
+            self._await_end(arrival, place.before, kin)
+        return place
+
+    def _fit(self, arrival: Arrival, kin: Kin, instrument: Instrument) -> Place | None:
+        first, latest = arrival.opening.first, instrument.latest
+        if kin is Kin.SAME:
+            before = self._instruments.by_origin.get(arrival.trail.origin, latest)
+            self._await_reading(before)
+            repeats = self._compare(arrival, before, math.inf)[0] if first is not None else 0
+            return Place(instrument, kin, before, before is latest, repeats)
+        if first is None or not latest.progress.timed:
+            self._await_reading(latest)
+            own, other = (Name.of(each.trail.origin).when for each in (arrival, latest))
+            return Place(instrument, kin, latest, latest=not (own and own < other))
+        earlier, later = instrument.around(first)
+        # Only where names or serial numbers vouch for it can an overlap be rows given twice.
+        vouched = kin is Kin.DATED or bool(arrival.opening.serial)
+        if earlier:
+            behind = self._is_behind(earlier.trail)
+            if first < earlier.progress.last and kin < Kin.DATED and (behind or not vouched):
+                return None
+            self._await_reading(earlier)
+        repeats, overlap = self._compare(
+            arrival, earlier, later.progress.first if later else math.inf
+        )
+        neighbour = earlier or later or latest
+        if overlap > (CLOCK_STEP_SHARE * neighbour.progress.rows if kin is Kin.DATED else 0):
+            return None
+        if earlier is latest or later is None:
+            self._await_reading(latest)
+            return Place(instrument, kin, latest, True, repeats)
+        return Place(instrument, kin, earlier, False, repeats)
+
+    def _compare(self, arrival: Arrival, before: Followed | None, until: float) -> tuple[int, int]:
+        """How many rows repeat the file before, and how many others overlap it or pass `until`."""
+        known = before.progress if before and before.progress.timed else None
+        start, end = (known.first, known.last) if known else (-math.inf, -math.inf)
+        first = arrival.opening.first
+        if first is None or (first > end and until == math.inf):
+            return 0, 0
+        repeats = within = beyond = seen = tied = 0
+        for rows in self._look_ahead(arrival.trail):
+            times = np.asarray([] if rows.times is None else rows.times)
+            same = np.flatnonzero(times == end)
+            if known and tied < known.tied <= tied + len(same):
+                index = int(same[known.tied - tied - 1])
+                if row_checksum(rows, index) == known.last_row:
+                    repeats = seen + index + 1
+            within += int(((times == start) | ((times > start) & (times < end))).sum())
+            beyond += int((times > until).sum())
+            seen, tied = seen + len(times), tied + len(same)
+            if until == math.inf and (times > end).any():
+                break
+        else:
+            # A fresh download of the same rows may not have got as far as the old one yet.
+            now = self._clock()
+            settling = now < min(arrival.trail.touched + PROBATION, arrival.came + LATE_WRITES_FOR)
+            if start <= first < end and not repeats and settling:
+                arrival.not_before = now + 1
+                raise NotYet
+        return repeats, beyond + (0 if repeats else within)
+
+    def _await_reading(self, file: Followed) -> None:
+        if self._is_behind(file.trail):
+            raise NotYet
+
+    def _await_end(self, arrival: Arrival, before: Followed, kin: Kin) -> None:
+        trail, progress = before.trail, before.progress
+        if kin >= Kin.DATED:
+            until = trail.touched + min(2 * trail.pause, ROLLOVER_WAIT)
+        else:
+            live = progress.timed and abs(trail.touched - progress.last) < DAY
+            pause = max(trail.pause, (progress.step or UNKNOWN_STEP) if live else 0)
+            until = max(trail.touched + min(2 * pause, DAY), arrival.came) + PROBATION
+        if progress.open_end and not progress.finished and (trail.path or trail.drained):
+            until = max(until, trail.touched + OPEN_LINE_WAIT)
+        now = self._clock()
+        if trail.touched <= now < until and (
+            kin < Kin.DATED or now < arrival.came + OPEN_LINE_WAIT
+        ):
+            raise NotYet
+
+
+def rivals(old: Followed, latest: Followed) -> bool:
+    """Whether a file that was thought to have ended is running beside its successor."""
+    origin, other = old.trail.origin, latest.trail.origin
+    kin = kinship(origin, other)
+    if kin is Kin.SAME or is_rotation(origin, of=other):
+        return False
+    grace = LATE_WRITES_FOR if kin is Kin.DATED and not old.progress.timed else 0
+    early, late = sorted((old.progress, latest.progress), key=lambda each: each.first)
+    return early.last > late.first + grace
+
+
+def _kin(arrival: Arrival, instrument: Instrument) -> Kin:
+    opening, known = arrival.opening, instrument.latest.progress
+    if opening.serial and opening.serial != known.serial:
+        return Kin.OTHER
+    kin = min(instrument.kin(arrival.trail.origin), Kin.DATED)
+    timed = opening.first is not None
+    if kin is Kin.DATED:
+        return kin
+    if (opening.serial, opening.columns, timed) != (known.serial, known.columns, known.timed):
+        return Kin.OTHER
+    if not timed:
+        # Nothing but a counter in the names can show that one follows the other.
+        running = instrument.latest.trail.touched > arrival.came
+        return kin if kin is Kin.COUNTED and not running else Kin.OTHER
+    return Kin.COUNTED if opening.serial else kin
+
+
+def _seamless(arrival: Arrival, place: Place) -> bool:
+    first, before = arrival.opening.first, place.before
+    if first is None or before is None:
+        return False
+    return first - before.progress.last <= 2 * before.progress.widest_step

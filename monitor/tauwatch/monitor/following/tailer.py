@@ -1,0 +1,242 @@
+"""One round of following: look, read on, begin new files, and say what is to be committed."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from threading import Event
+
+import msgspec
+
+from tauwatch.adapters.formats import Reader
+from tauwatch.adapters.tail import SETTLED_AFTER, Content, Follower, Kin, Trail, kinship
+from tauwatch.core.errors import UserError
+from tauwatch.core.samples import Reject, Rows, Series
+from tauwatch.monitor.following.instruments import Instruments
+from tauwatch.monitor.following.intake import Intake
+from tauwatch.monitor.following.lobby import Lobby
+from tauwatch.monitor.following.openings import Opening, continues, identify
+from tauwatch.monitor.following.progress import Followed, Progress
+from tauwatch.monitor.following.succession import Arrival, NotYet, Place, Succession, rivals
+from tauwatch.monitor.names import printable
+from tauwatch.monitor.selection import Selection
+from tauwatch.monitor.source import Delivery
+
+log = logging.getLogger(__name__)
+
+ROUND_BYTES = 4 << 20  # for the files already begun, and again for new ones
+ROUND_SECONDS = 0.25
+SMALLEST_SHARE = 1 << 14
+MOST_INSTRUMENTS = 2000
+
+
+class Tailer:
+    """Has no thread and never sleeps. After an exception it must be built anew."""
+
+    def __init__(
+        self,
+        name: str,
+        pattern: Path,
+        positions: Mapping[str, bytes],
+        new_reader: Callable[[], Reader],
+        selection: Selection,
+        stop: Event,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self._name, self._new_reader, self._selection = name, new_reader, selection
+        self._clock = clock
+        self.follower = Follower(pattern, positions, self._identify, clock)
+        self.instruments = Instruments(
+            Followed(trail, msgspec.msgpack.decode(trail.notes, type=Progress))
+            for trail in self.follower.ledger.trails.values()
+        )
+        self.intake = Intake(self.follower, new_reader, stop)
+        self.lobby = Lobby()
+        self._succession = Succession(
+            self.instruments, self._is_behind, self.intake.look_ahead, clock
+        )
+        self._series: list[Series] = []
+
+    def step(self) -> Delivery:
+        follower = self.follower
+        for trail, opening in follower.poll():
+            self.lobby.add(Arrival(trail, opening, trail.touched))
+        due = self._due()
+        for file in due:
+            self._read(file, max(ROUND_BYTES // len(due), SMALLEST_SHARE))
+        more = follower.surveying or self._admit_arrivals()
+        positions = follower.ledger.take_positions()
+        for key, position in positions.items():
+            if position is None:
+                self.instruments.remove(self.instruments.by_key[key])
+        rejects = follower.troubles.take_rejects() + self._selection.take_rejects()
+        rejects = [Reject(each.reason, printable(each.detail), each.count) for each in rejects]
+        series, self._series = self._series, []
+        return Delivery(series, positions, rejects, more or bool(self._due()))
+
+    def _identify(self, content: Content) -> tuple[int, Opening] | None:
+        settled = self._clock() - content.stamp.modified >= SETTLED_AFTER
+        return identify(content, self._new_reader, settled)
+
+    def _is_behind(self, trail: Trail) -> bool:
+        self.follower.refresh(trail)
+        return trail.unread and self.follower.readable(trail)
+
+    def _due(self) -> list[Followed]:
+        """Of each instrument, the earliest file that has more to read."""
+        trails = filter(self.follower.readable, self.follower.ledger.unread)
+        files = [self.instruments.by_key[trail.key] for trail in trails]
+        files.sort(key=lambda file: (not file.trail.superseded, file.progress.first), reverse=True)
+        return list({file.progress.instrument: file for file in files}.values())
+
+    def _read(self, file: Followed, limit: int) -> None:
+        trail = file.trail
+        was_read = trail.bookmark.offset > 0
+        found = self.intake.read(file, limit)
+        if trail.superseded and found and was_read:
+            self._reconsider(file)
+        settled = self._clock() - trail.touched >= SETTLED_AFTER
+        if trail.superseded and settled and not trail.unread:
+            found += self.intake.finish(file)
+        self._deliver(file, found)
+
+    def _deliver(self, file: Followed, found: list[Rows]) -> None:
+        prefix = "/".join(filter(None, (self._name, file.progress.instrument)))
+        for rows in found:
+            self._series += self._selection.apply(prefix, rows, self._clock())
+
+    def _admit_arrivals(self) -> bool:
+        """Begin the files whose turn has come, and say whether more could have been."""
+        deadline = time.monotonic() + ROUND_SECONDS
+        budget = self.intake.bytes_read + ROUND_BYTES
+        waiting: list[Path] = []
+        served: set[Path] = set()
+        cut_short = False
+
+        def admit(arrival: Arrival) -> bool:
+            nonlocal cut_short
+            trail = arrival.trail
+            if trail.key not in self.follower.ledger.trails:
+                return True
+            spent = self.intake.bytes_read >= budget or time.monotonic() > deadline
+            with suppress(NotYet):
+                if spent and any(kinship(trail.origin, each) for each in served):
+                    cut_short = True
+                    raise NotYet
+                if self._begin(arrival, waiting, SMALLEST_SHARE if spent else ROUND_BYTES // 4):
+                    served.add(trail.origin)
+                return True
+            waiting.append(trail.origin)
+            return False
+
+        self.lobby.call(admit)
+        return cut_short
+
+    def _begin(self, arrival: Arrival, waiting: list[Path], limit: int) -> bool:
+        """Raises NotYet, with nothing changed, if the file must wait."""
+        trail, opening = arrival.trail, arrival.opening
+        if self._clock() < arrival.not_before or trail.path is None:
+            raise NotYet
+        kin, candidates = self._succession.candidates(arrival)
+        if any(kinship(trail.origin, each) >= max(kin, Kin.UNKNOWN) for each in waiting):
+            raise NotYet  # an earlier file may belong in between
+        place = self._succession.place(arrival, kin, candidates)
+        if place is None and len(self.instruments.by_name) >= MOST_INSTRUMENTS:
+            why = f"the source has {MOST_INSTRUMENTS:,} instruments already; narrow its path"
+            self.follower.troubles.refuse(trail.path, UserError(why))
+            return False
+        first = arrival.came if opening.first is None else opening.first
+        progress = Progress(
+            instrument=place.instrument.latest.progress.instrument
+            if place
+            else self._found(arrival),
+            founder=bytes(place.instrument.founder if place else trail.origin),
+            serial=opening.serial or (place.instrument.latest.progress.serial if place else ""),
+            columns=opening.columns,
+            timed=opening.first is not None,
+            inode=trail.stamp.inode,
+            first=first,
+            last=first,
+            skip=place.repeats if place else 0,
+        )
+        file = Followed(trail, progress)
+        if place and place.before and place.latest:
+            self._hand_over(place, place.before, file)
+        self.intake.store(file, superseded=bool(place and not place.latest))
+        self.instruments.add(file)
+        self._read(file, limit)
+        return True
+
+    def _found(self, arrival: Arrival) -> str:
+        """The name of a new instrument. One that seems to be alone needs none."""
+        origin, opening = arrival.trail.origin, arrival.opening
+        others = [each for each in self.lobby.heads() if each is not arrival]
+        if not self.instruments.by_name and all(
+            kinship(origin, each.trail.origin) >= (Kin.COUNTED if opening.first is None else 1)
+            and each.opening.serial in ("", opening.serial)
+            and (opening.first is None or each.opening.first != opening.first)
+            for each in others
+        ):
+            return ""
+        return self.instruments.new_name(origin, opening.serial, (x.trail.origin for x in others))
+
+    def _hand_over(self, place: Place, before: Followed, file: Followed) -> None:
+        """End the file before, and report what may have been lost between the two."""
+        old, known, progress = before.trail, before.progress, file.progress
+        report = self.follower.troubles.report
+        truncated = place.kin is Kin.SAME and known.inode == progress.inode
+        lost = old.path is None and not old.drained
+        cut = known.open_end and (truncated or lost)
+        headless = place.kin >= Kin.DATED and (cut or progress.columns != known.columns)
+        if headless and self._carry_on(before, file, join=cut and not lost):
+            pass
+        elif cut:
+            report("unfinished_line", old.origin, "it was truncated within a line")
+        if not cut:
+            self._deliver(before, self.intake.finish(before))
+        known.finished = True
+        self.intake.store(before, superseded=True)
+        if place.kin is Kin.SAME and not place.repeats:
+            gap = progress.first - known.last
+            if lost:
+                why = "rewritten; rows added to it since it was last read, if any, are lost"
+                report("file_replaced", old.origin, why)
+            elif known.timed and progress.timed and gap > 2 * known.widest_step > 0:
+                why = f"no rows for {gap:,.6g} s across a rotation; a file may be missing"
+                report("rotation_gap", old.origin, why)
+
+    def _carry_on(self, before: Followed, file: Followed, join: bool) -> bool:
+        """Give a file without a header the reader of the one before, as after copytruncate."""
+        try:
+            reader = self.intake.reader_of(before)
+            if before.progress.open_end and not join:
+                reader.read(b"\n")
+            state = reader.save()
+        except UserError:
+            return False
+        opening = next(self.follower.look_ahead(file.trail, file.trail.bookmark.opening), b"")
+        if not continues(reader, opening):
+            return False
+        file.progress.reader, file.progress.columns = state, before.progress.columns
+        return True
+
+    def _reconsider(self, file: Followed) -> None:
+        """A file that was thought to have ended has grown."""
+        latest = self.instruments.of(file).latest
+        if rivals(file, latest):
+            stays, leaves = sorted((file, latest), key=lambda each: each.progress.first)
+            self.instruments.remove(leaves)
+            origin = leaves.trail.origin
+            name = self.instruments.new_name(origin, "", ())
+            leaves.progress.instrument, leaves.progress.founder = name, bytes(origin)
+            for each in (stays, leaves):
+                self.intake.store(each, superseded=False)
+            self.instruments.of(stays).latest = stays
+            self.instruments.add(leaves)
+            why = f"runs beside {stays.trail.origin.name}, so it goes on as {self._name}/{name}"
+            self.follower.troubles.report("other_instrument", origin, why)
+        elif file.trail.touched > latest.trail.touched + SETTLED_AFTER:
+            self.intake.store(latest, superseded=True)
+            self.intake.store(file, superseded=False)
+            self.instruments.of(file).latest = file
