@@ -109,6 +109,11 @@ def test_changes_are_found_two_windows_into_a_feed_and_two_windows_apart():
     assert onsets(values) == near(10_000, 20_000, 30_000)
 
 
+def test_alerts_are_at_least_two_windows_apart():
+    found = changes(white() * np.repeat([1, 9, 81], [30_000, 7000, 63_000]))
+    assert [(c.onset_sample, c.sample) for c in found] == [(30_000, 35_000), (37_000, 45_000)]
+
+
 def test_higher_sensitivity_finds_smaller_changes():
     def found(sensitivity):
         cases = (joined(white(), gain * white()) for gain in np.arange(1.1, 1.6, 0.02))

@@ -15,6 +15,7 @@ from tauwatch.core.settings import BLOCKS_PER_WINDOW, FeedSettings
 
 THRESHOLDS = {"low": 5.0, "normal": 3.5, "high": 2.8}
 FURTHEST_ONSET = 2 * BLOCKS_PER_WINDOW  # blocks back
+LEAST_APART = 2 * BLOCKS_PER_WINDOW  # blocks between alerts; a service visit is one change
 
 # A switch that keeps coming back, such as a calibration or nightfall, is the feed's routine.
 ROUTINE_AFTER = 2  # alerts for the same switch
@@ -61,6 +62,9 @@ class ChangeDetector:
         self._blocks += len(values) // self._block
         changes = []
         while True:
+            if len(self._switches):
+                earliest = self._switches[-1, -1] + LEAST_APART - 1
+                seen = max(seen, int(rows[:, BLOCK_NUMBER].searchsorted(earliest)))
             end, onset, score = first_shift(rows, seen, self._threshold)
             if not end:
                 break

@@ -73,7 +73,7 @@ def describe(rows_before: Floats, rows_after: Floats) -> tuple[str, dict[str, An
     )
     checks = "; ".join(KINDS[kind][2] for kind in kinds)
     message = (
-        f"The instrument seems to have changed: the signal now {findings}. "
+        f"The instrument seems to have changed: the signal {findings}. "
         f"If no service, swap or new setting explains it, check {checks}."
     )
     return message, {"kinds": kinds, "before": old, "after": new}
