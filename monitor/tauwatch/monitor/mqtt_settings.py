@@ -77,8 +77,8 @@ class MqttSourceSettings(SelectionSettings, frozen=True, forbid_unknown_fields=T
             raise UserError("websocket_path must start with /")
         if len(set(self.columns)) < len(self.columns):
             raise UserError("columns names a column twice")
-        if self.delimiter is not None and len(self.delimiter) != 1:
-            raise UserError("delimiter must be one character")
+        if self.time_format is not None and "%" not in self.time_format:
+            raise UserError('time_format must be a pattern, such as "%d.%m.%Y %H:%M:%S"')
         self._check_login(address)
 
     def _check_login(self, address: Address) -> None:

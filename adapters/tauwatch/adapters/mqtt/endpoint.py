@@ -88,8 +88,7 @@ def explain(error: OSError) -> str:
         return f"its certificate is not trusted: {cause} (check the host's name and ca_file)"
     if isinstance(error, ssl.SSLError):
         cause = str(getattr(error, "reason", None) or "it closed the connection")
-        hint = "check cert_file" if "CERT" in cause or "_CA" in cause else "is this a TLS port?"
-        return f"TLS failed: {cause.lower().replace('_', ' ')} ({hint})"
+        return f"TLS failed: {cause.lower().replace('_', ' ')} (check the port and cert_file)"
     if isinstance(error, socket.gaierror):
         return f"its name was not found: {error.strerror}"
     if isinstance(error, TimeoutError):

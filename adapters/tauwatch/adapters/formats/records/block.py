@@ -37,11 +37,15 @@ class Block(msgspec.Struct, gc=False):
     series: str = ""  # blocks of different series share no name
 
 
-def check_names(names: Collection[str]) -> None:
+def check_names(names: Collection[str], path: str = "") -> None:
     if len(names) > MOST_FIELDS:
-        raise Unreadable("too_many_fields", f"it has over {MOST_FIELDS:,} fields")
-    if max(map(len, names), default=0) > LONGEST_NAME:
+        raise too_many_fields()
+    if len(path) + max(map(len, names), default=0) > LONGEST_NAME:
         raise Unreadable("long_name", f"a field's name has over {LONGEST_NAME:,} characters")
+
+
+def too_many_fields() -> Unreadable:
+    return Unreadable("too_many_fields", f"it has over {MOST_FIELDS:,} fields")
 
 
 def too_deep() -> Unreadable:

@@ -16,6 +16,7 @@ from tauwatch.adapters.formats.settings import ReadSettings
 from tauwatch.core.samples import ABSENT, Numbers, Rows
 
 MOST_TOPICS = 20_000  # whose last time is remembered
+HALF_HOUR = 1800  # a topic's first time is taken to be no older than this, if that is in doubt
 SPARSEST = 4  # a table is at most this many times wider than any of its records
 
 _decode_json = msgspec.json.Decoder().decode
@@ -131,7 +132,7 @@ class Records:
 
     def turn_to(self, topic: str, arrived: float) -> None:
         """Have the clock read local times as this topic's next ones."""
-        self.clock.previous = self.previous.get(topic, arrived)
+        self.clock.previous = self.previous.get(topic, arrived - HALF_HOUR)
 
     def add(self, blocks: list[Block], topic: str, arrived: float) -> bool:
         if len(blocks) > 1:

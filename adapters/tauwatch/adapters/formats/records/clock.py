@@ -2,14 +2,14 @@
 
 import math
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
-from tauwatch.adapters.formats import times
+from tauwatch.adapters.formats import stamps, times
 from tauwatch.adapters.formats.records.block import NUMBER, Unreadable, quoted
 from tauwatch.adapters.formats.settings import ReadSettings
 
-TIME_OF_DAY = re.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?")
 YEAR = 365 * 86400
+_DOTTED = re.compile(r"\d\d?\. ?\d\d?\.")
 
 
 class Clock:
@@ -17,30 +17,29 @@ class Clock:
         named = settings.time_column
         self.columns = (named,) if isinstance(named, str) else named  # None: found by their names
         self.off = self.columns == ("none",)
-        self.zone = UTC if settings.timezone is None else times.zone(settings.timezone)
         self.previous = -math.inf  # tells which of autumn's repeated hours is meant
+        self._zone = UTC if settings.timezone is None else times.zone(settings.timezone)
         self._format = settings.time_format
+        self._day_first = settings.day_first
 
     def seconds(self, value: object) -> float | None:
         """None where the value tells no date: a count since power-on, or a clock not yet set."""
         if type(value) is not str:
             return times.to_seconds(value)
         value = value.strip()
-        found = self._formatted(value) if self._format else None
+        found = self._of(stamps.parse_as(value, self._format)) if self._format else None
         if found is None:
-            found = times.to_seconds(value, self.zone, self.previous)
+            found = times.to_seconds(value, self._zone, self.previous)
         if found is None:
-            if not value or NUMBER.fullmatch(value) or TIME_OF_DAY.fullmatch(value):
-                return None
-            raise Unreadable(
-                "bad_time",
-                f"the time {quoted(value)} is neither ISO 8601 nor an epoch count; "
-                'set time_format, or time_column = "none"',
-            )
-        if -86400 < found < YEAR:
+            found = self._spelt(value)
+        if found is None or -86400 < found < YEAR:
             return None
         self.previous = found
         return found
+
+    def each(self, values: list[object]) -> list[float] | None:
+        found = [seconds for value in values if (seconds := self.seconds(value)) is not None]
+        return found if 0 < len(found) == len(values) else None
 
     def read(self, value: object) -> float | list[float] | None:
         return self.each(value) if type(value) is list else self.seconds(value)
@@ -56,8 +55,8 @@ class Clock:
         """Of several: an epoch count, else a full date and time, else the two apart."""
         texts = [each for each in values if type(each) is str and not NUMBER.fullmatch(each)]
         counts = [each for each in values if each not in texts]
-        days = [text for text in texts if ":" not in text]
-        hours = [text for text in texts if TIME_OF_DAY.fullmatch(text)]
+        days = [text for text in texts if stamps.is_date_alone(text)]
+        hours = [text for text in texts if stamps.is_time_of_day(text)]
         if days and hours:
             texts = [f"{days[0]} {hours[0]}", *(text for text in texts if text not in days)]
         texts.sort(key=len, reverse=True)
@@ -66,15 +65,26 @@ class Clock:
                 return time
         return self.read(texts[0]) if texts else None
 
-    def each(self, values: list[object]) -> list[float] | None:
-        found = [seconds for value in values if (seconds := self.seconds(value)) is not None]
-        return found if 0 < len(found) == len(values) else None
-
-    def _formatted(self, text: str) -> float | None:
-        try:
-            moment = datetime.strptime(text, self._format or "")
-            if moment.tzinfo:
-                return moment.timestamp()
-            return times.local_seconds(moment, self.zone, self.previous)
-        except (ValueError, OverflowError):
+    def _spelt(self, text: str) -> float | None:
+        if not text or stamps.is_time_of_day(text) or NUMBER.fullmatch(text):
             return None
+        day_first = self._day_first
+        if day_first is None and stamps.order(text):
+            # Were the 13th read unasked, the trouble would show only on the 1st of next month.
+            if not _DOTTED.match(text):
+                why = f"the time {quoted(text)} needs day_first = true or false"
+                raise Unreadable("bad_time", why)
+            day_first = True
+        if stamp := stamps.parse(text, day_first):
+            return self._of(stamp)
+        why = f'the time {quoted(text)} cannot be read; set time_format, or time_column = "none"'
+        raise Unreadable("bad_time", why)
+
+    def _of(self, stamp: stamps.Stamp | None) -> float | None:
+        if stamp is None:
+            return None
+        micros, in_utc = stamp
+        if in_utc:
+            return micros / stamps.MICROS
+        wall = datetime(1970, 1, 1) + timedelta(microseconds=micros)
+        return times.local_seconds(wall, self._zone, self.previous)

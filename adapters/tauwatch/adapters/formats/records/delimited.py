@@ -2,6 +2,7 @@
 
 import csv
 import re
+from itertools import pairwise
 
 from tauwatch.adapters.formats.records.block import (
     NUMBER,
@@ -11,13 +12,15 @@ from tauwatch.adapters.formats.records.block import (
     number,
     quoted,
 )
-from tauwatch.adapters.formats.records.clock import TIME_OF_DAY, Clock
+from tauwatch.adapters.formats.records.clock import Clock
 from tauwatch.adapters.formats.settings import ReadSettings
+from tauwatch.adapters.formats.stamps import is_date_alone, is_stamp, is_time_of_day
 from tauwatch.adapters.formats.times import is_bookkeeping, is_time_name
 from tauwatch.core.samples import ABSENT, BLANK
 
-_DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+")
-_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?![\d.])")
+# Signs that a comma may have cut a number in two, as in `21,5 °C` and `T: 21,5`.
+_DECIMAL_COMMA = re.compile(r"[+-]?\d++,\d++(?:\s|$)")
+_ENDS_IN_NUMBER = re.compile(r"[\s:=][+-]?\d++$")
 
 
 class Delimited:
@@ -69,26 +72,23 @@ class Delimited:
         """A lone value takes the topic's name; several are told apart by their places."""
         times = []
         if len(cells) > 1 and self._clock.columns is None:
-            if _DATE.match(cells[0]):
-                times = ["date", "time"] if TIME_OF_DAY.fullmatch(cells[1]) else ["time"]
-            elif self._clock.hinted(cells[0]) and not self._clock.hinted(cells[1]):
+            if NUMBER.fullmatch(cells[0]):
+                hinted = self._clock.hinted
+                times = ["time"] if hinted(cells[0]) and not hinted(cells[1]) else []
+            elif is_date_alone(cells[0]) and is_time_of_day(cells[1]):
+                times = ["date", "time"]
+            elif _is_value(cells[0]):
                 times = ["time"]
         if len(cells) == len(times) + 1:
             return (*times, "")
-        return (*times, *(f"column{place + 1}" for place in range(len(times), len(cells))))
+        return (*times, *(f"column_{place + 1}" for place in range(len(times), len(cells))))
 
     def _delimiter(self, line: str) -> str:
-        marks = "\t;" if self._settings.decimal == "," else "\t;,"
+        marks = "\t;|" if self._settings.decimal == "," else "\t;|,"
         return self._settings.delimiter or next((mark for mark in marks if mark in line), " ")
 
     def _cells(self, line: str) -> list[str]:
         settings, delimiter = self._settings, self._delimiter(line)
-        told = self._columns or settings.delimiter or settings.decimal
-        if not told and _DECIMAL_COMMA.fullmatch(line):
-            raise Unreadable(
-                "unclear_comma",
-                f'{quoted(line)} may be one number or two; set decimal = "," or delimiter = ","',
-            )
         try:
             cells = (
                 line.split() if delimiter == " " else next(csv.reader([line], delimiter=delimiter))
@@ -97,6 +97,10 @@ class Delimited:
             raise Unreadable("bad_csv", f"it is not CSV: {error}") from None
         check_names(cells)
         cells = [cell.strip() for cell in cells]
+        told = self._columns or settings.delimiter or settings.decimal
+        if delimiter == "," and not told and _may_be_cut(line, cells):
+            advice = 'set decimal = "," or delimiter = ","'
+            raise Unreadable("unclear_comma", f"{quoted(line)} may have a decimal comma; {advice}")
         if delimiter != "," and settings.decimal != "." and "," in line:
             cells = [_with_point(cell) for cell in cells]
         return cells
@@ -107,4 +111,11 @@ def _with_point(cell: str) -> str:
 
 
 def _is_value(cell: str) -> bool:
-    return any(each.match(cell) for each in (_DATE, TIME_OF_DAY)) or bool(NUMBER.fullmatch(cell))
+    return bool(NUMBER.fullmatch(cell)) or is_time_of_day(cell) or is_stamp(cell)
+
+
+def _may_be_cut(line: str, cells: list[str]) -> bool:
+    return bool(_DECIMAL_COMMA.match(line)) or any(
+        after[:1].isdigit() and _ENDS_IN_NUMBER.search(cell) and not _is_value(cell)
+        for cell, after in pairwise(cells)
+    )

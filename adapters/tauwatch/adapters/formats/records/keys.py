@@ -16,7 +16,7 @@ LABELS = ("name", "sensor", "channel", "metric", "parameter", "key", "tag", "typ
 _HEADS = ("meta", "metadata", "header")
 
 # These hold the time only where nothing is named as a time, and the value reads as one.
-_HINTS = re.compile(r"t|dt|lastseen|(?:received|measured|observed|recorded|created)at")
+_HINTS = re.compile(r"t|ts|dt|lastseen|(?:received|measured|observed|recorded|created)at")
 _STEP = re.compile(
     r"(?:sample|sampling)?(?:interval|period|dt)(?P<unit>s|ms|us)?"
     r"|(?P<rate>(?:sample|sampling)(?:rate|frequency|freq)(?:hz)?|ratehz|fs|hz)"
@@ -26,10 +26,10 @@ _METADATA = re.compile(
     r"""
     # Any device: identity, versions, counts of messages, and the times of other things
       (?:.*/)?(?:
-          (?i:(?:[^/]*[_-])?(?:id|uid|uuid|eui|mac|imei|version|ts|timestamp)|[^/]*_at
+          (?i:(?:[^/]*[_-])?(?:id|uid|uuid|eui|mac|imei|version|timestamp)|[^/]*_at
             |serial(?:_?(?:no|number))?|sn|addr(?:ess)?|firmware|fw|ver|uptime(?:_?(?:s|sec|ms))?
             |millis|f_?cnt|f_?port|last_seen|linkquality)
-        | [^/]*[a-z](?:Id|ID|E[uU][iI]|Addr|Version))
+        | [^/]*[a-z](?:_ts|Id|ID|E[uU][iI]|Addr|Version))
     # Tasmota: running totals and the state of the firmware
     | (?:.*/)?ENERGY/(?:Total|Today|Yesterday|Period|Export|Import)[^/]*
     | (?:StatusSTS/)?(?:Heap|Sleep|LoadAvg|MqttCount|Wifi|Berry) | Status(?:[A-Z]{3})?(?<!SNS|STS)
@@ -84,8 +84,7 @@ class Shapes:
     def _work_out(self, path: str, keys: tuple[str, ...]) -> Shape:
         if keys and self._clock.columns is None and all(map(_DATED.match, keys)):
             return Shape((), (), (), (), (), None, dated=True)
-        check_names(keys)
-        check_names([path + key for key in keys])
+        check_names(keys, path)
         feeds = tuple(key for key in keys if self._may_be_feed(key, path + key))
         found = self._clock.columns is None
         return Shape(
@@ -98,9 +97,9 @@ class Shapes:
         )
 
     def _may_be_feed(self, key: str, name: str) -> bool:
-        if name in self._left_out:
+        if name in self._left_out or times.is_bookkeeping(key):
             return False
-        return self._keep_metadata or not (times.is_bookkeeping(key) or _METADATA.fullmatch(name))
+        return self._keep_metadata or not _METADATA.fullmatch(name)
 
 
 def spacing(key: str, value: float) -> float:

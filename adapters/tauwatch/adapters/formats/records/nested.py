@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 from tauwatch.adapters.formats.records import keys
 from tauwatch.adapters.formats.records.block import (
     DEEPEST,
+    MOST_FIELDS,
     Block,
     Unreadable,
     as_text,
@@ -16,6 +17,7 @@ from tauwatch.adapters.formats.records.block import (
     number,
     quoted,
     too_deep,
+    too_many_fields,
 )
 from tauwatch.adapters.formats.records.clock import Clock
 from tauwatch.adapters.formats.records.keys import Shape
@@ -117,6 +119,8 @@ class Nested:
             if (sample := number(value)) is not ABSENT:
                 if name in record.fields:
                     raise Unreadable("name_clash", f"two fields are named {quoted(name)}")
+                if len(record.fields) == MOST_FIELDS:
+                    raise too_many_fields()
                 record.fields[name] = sample
         elif depth >= DEEPEST:
             raise too_deep()
@@ -147,6 +151,7 @@ class Nested:
     def _objects(self, objects: list[Object], name: str, record: _Record, depth: int) -> None:
         batch = _is_batch(name)
         path = _inside(name.rpartition("/")[0] if batch else name)
+        check_names(set().union(*objects), path)
         shapes = [self._shapes.of(path, each) for each in objects]
         stamps = list(map(self._time, objects, shapes))
         order = _oldest_first(stamps)
@@ -158,6 +163,7 @@ class Nested:
                 each = objects[index]
                 inner = record.at(record.time if stamps[index] is None else stamps[index])
                 inner.text = record.text | keys.text_of(each, self._text_columns)
+                check_names((each[labels[0]],), path)
                 self._value(each["value"], path + each[labels[0]], inner, depth + 1)
                 self._close(inner)
         elif not (batch or stamps[0] is not None or self._arrays == "samples"):
@@ -188,6 +194,8 @@ class Nested:
     def _rows(self, rows: list[list[Any]], name: str, record: _Record) -> None:
         """A list of lists, each of which may start with its time."""
         width = len(rows[0])
+        if width > MOST_FIELDS:
+            raise too_many_fields()
         if any(len(row) != width for row in rows):
             self._leave_out(name, "has rows of unequal length")
             return

@@ -46,7 +46,7 @@ class Payloads:
         if _ANNOUNCEMENT.match(topic) and not self._keep_metadata:
             return
         try:
-            if payload[:1] == b"{" and payload[-1:] == b"}":
+            if payload[:1] == b"{" and payload[-1:] == b"}" and not self._settings.encoding:
                 kind, found = "JSON", self._records.add_json(payload, topic, arrived)
             elif self._bare and _BARE.fullmatch(payload):
                 block = Block(("",), ((float(payload),),), None)
