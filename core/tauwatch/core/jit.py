@@ -5,10 +5,11 @@ only kernels of its own file. A test holds every kernel to that.
 """
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -40,3 +41,23 @@ def kernel(function: Function) -> Function:
     with contextlib.suppress(RuntimeError):  # raised where no cache folder is writable
         compiled._cache = _ForgivingCache(function)
     return cast(Function, compiled)
+
+
+class _FirstCompile(event.Listener):  # type: ignore[misc]
+    def __init__(self, tell: Callable[[], object]) -> None:
+        self.tell, self.told = tell, False
+
+    def on_start(self, _: Any) -> None:
+        if not self.told:
+            self.told = True
+            self.tell()
+
+    def on_end(self, _: Any) -> None:
+        """Numba requires this method."""
+
+
+@contextlib.contextmanager
+def announcing(tell: Callable[[], object]) -> Iterator[None]:
+    """Call `tell` once if a kernel has to be compiled, which takes seconds."""
+    with event.install_listener("numba:compile", _FirstCompile(tell)):
+        yield

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from tauwatch.core.errors import UserError
 
 BLOCKS_PER_WINDOW = 10
+MOST_STRIDES = 20  # so that the distance of an order fits in a byte
 SENSITIVITIES = ("low", "normal", "high")
 
 
@@ -35,7 +36,7 @@ class FeedSettings:
         check_whole("order", self.order, 3, 7)
         check_whole("window", self.window, 500, 1_000_000)
         check_whole("tau_min", self.tau_min, 1)
-        check_whole("tau_max", self.tau_max, self.tau_min + 1, self.tau_min + 19)
+        check_whole("tau_max", self.tau_max, self.tau_min + 1, self.tau_min + MOST_STRIDES - 1)
         check_whole("apen_m", self.apen_m, 1, 10)
         check_whole("apen_window", self.apen_window, 50, 100_000)
         if not (isinstance(self.apen_r, Real) and 0 < self.apen_r < math.inf):

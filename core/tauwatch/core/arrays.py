@@ -1,0 +1,34 @@
+"""Any array-like, as the one kind of array that the kernels are compiled for."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tauwatch.core.errors import UserError
+from tauwatch.core.samples import Floats
+
+FLOAT = np.dtype(np.float64)
+
+
+def as_floats(values: ArrayLike, name: str, dimensions: int = 1) -> Floats:
+    """Contiguous, writable doubles; a copy only if needed. None and masked values become NaN."""
+    try:
+        array = np.asarray(values)
+        if array.dtype != FLOAT:
+            if array.dtype.kind not in "biufO":
+                raise TypeError(f"it holds {array.dtype.name}")
+            array = array.astype(FLOAT)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise UserError(f"{name} must be real numbers: {error}") from None
+    if array.ndim != dimensions:
+        raise UserError(f"{name} must be {dimensions}-dimensional, but has shape {array.shape}")
+    if type(values) is not list and (mask := getattr(values, "_mask", None)) is not None:
+        array = np.where(mask, np.nan, array)
+    return array if array.flags.carray else array.copy(order="C")
+
+
+def as_seconds(times: ArrayLike) -> Floats:
+    """Seconds since 1970, from those or from NumPy's and pandas' datetimes."""
+    array = np.asarray(times)
+    if array.dtype.kind == "M":
+        array = (array - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    return as_floats(array, "times")

@@ -1,0 +1,257 @@
+"""One feed's engine: samples in, events out."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tauwatch.core import health, mixing, saving, scale, wording
+from tauwatch.core.arrays import as_floats, as_seconds
+from tauwatch.core.change import ChangeDetector
+from tauwatch.core.clock import CadenceChange, Clock
+from tauwatch.core.errors import UserError
+from tauwatch.core.events import Reporter, apen_before, known, reach
+from tauwatch.core.history import BlockLog, History
+from tauwatch.core.results import Event, MixingScale, Phase, State, Status
+from tauwatch.core.rolling import RollingEntropy
+from tauwatch.core.samples import Floats
+from tauwatch.core.settings import FeedSettings
+
+DEFAULTS = FeedSettings()
+NO_TIMES: Floats = np.zeros(0)
+MOST_BLOCKS = 64  # taken at a time, which bounds the memory that a large batch needs
+
+
+class Feed:
+    """Watches one series. Its results depend on the samples alone, however they are batched.
+
+    `samples` and `missing` carry on the counts of a feed that this one replaces. `keep` makes it
+    hold more samples than it needs, for `mixing_scale`.
+
+    >>> feed = Feed()
+    >>> feed.push(None, np.sin(np.arange(12_000) / 40))
+    []
+    >>> print(feed.status().state)
+    normal
+    """
+
+    def __init__(
+        self,
+        settings: FeedSettings = DEFAULTS,
+        *,
+        samples: int = 0,
+        missing: int = 0,
+        keep: int = 0,
+    ) -> None:
+        self.settings = settings
+        self._inherited = samples, missing
+        self._last_time = math.nan
+        self._history = History(max(keep, reach(settings) + settings.block))
+        self._log = BlockLog(settings.block)
+        self._clock = Clock()
+        self._health = health.Health(settings.window)
+        self._rolling = RollingEntropy(
+            settings.order, settings.window, settings.taus, settings.block
+        )
+        self._judge = mixing.MixingJudge(settings)
+        self._detector = ChangeDetector(settings)
+        self._search: scale.ScaleSearch | None = None
+
+    def push(
+        self, times: ArrayLike | None, values: ArrayLike, *, arrival: bool = False
+    ) -> list[Event]:
+        """Take samples, oldest first, and return the events that they cause.
+
+        `times` are seconds since 1970, or None. With `arrival` they only tell when the values
+        came in, and make no breaks or cadence alerts. NaN and infinity are missing values.
+        """
+        x = as_floats(values, "values")
+        seconds = NO_TIMES if times is None else as_seconds(times)
+        if times is not None and len(seconds) != len(x):
+            raise UserError(f"there are {len(seconds)} times for {len(x)} values")
+        most = MOST_BLOCKS * self.settings.block
+        events: list[Event] = []
+        for start in range(0, len(x), most):
+            events += self._take(seconds[start : start + most], x[start : start + most], arrival)
+        self._history.trim()
+        return events
+
+    def status(self) -> Status:
+        position, window = self._history.end, self.settings.window
+        valid, missing, varied, held, in_gap = self._health.figures()
+        breaks, interval, jitter = self._clock.figures()
+        verdict, needed = self._judge.verdict, mixing.SLOPES * self.settings.block
+        found = self._search.result() if self._search else None
+        if math.isnan(interval):
+            interval = self._log.interval(position)
+        if in_gap:
+            state, reason = State.MISSING, "rows arrive, but too few have a valid value"
+        elif held:
+            state, reason = State.STUCK, f"the last {held:,} values are the same"
+        elif verdict == mixing.WARMING:
+            state, reason = State.WARMING, f"it has {position:,} of the {needed:,} samples it needs"
+        else:
+            state, reason = mixing.STATES[verdict], wording.REASONS[verdict]
+            reason += f"; {wording.advice(found, interval)}" if found else ""
+        ties, gaps = health.shares(self._history.between(position - window, position)[0])
+        return Status(
+            state=state,
+            reason=reason,
+            warmup=min(position / needed, 1.0),
+            samples=self._inherited[0] + valid,
+            missing=self._inherited[1] + missing,
+            breaks=breaks,
+            varied=varied,
+            last_time=known(self._last_time),
+            pe=self._rolling.entropies(),
+            rbar=self._rolling.rbar(),
+            tie_share=known(ties),
+            missing_share=known(gaps),
+            interval=known(interval),
+            jitter=known(jitter),
+            mixing=found if state is State.MIXED else None,
+        )
+
+    def apen(self) -> float | None:
+        """The approximate entropy of the latest samples, computed now."""
+        return apen_before(self._history, self._history.end, self.settings)
+
+    def means(self) -> tuple[list[float | None], float | None]:
+        """Each stride's PE, and R, averaged over every window so far."""
+        return self._rolling.mean_entropies(), self._rolling.mean_reversal()
+
+    def mixing_scale(self) -> MixingScale:
+        """Search all the samples that are kept, back to the onset if the feed is mixed."""
+        end = self._history.end
+        onset = self._search.onset if self._search else 0
+        return scale.search(
+            *self._history.between(max(onset, end - self._history.keep), end), self.settings
+        )
+
+    def resettled(self, settings: FeedSettings) -> "Feed":
+        """A feed under other settings, warmed from the samples that this one has kept.
+
+        It knows of no open alert, and starts one for each condition that still holds.
+        """
+        end, figures = self._history.end, self._health.figures()
+        values, breaks = self._history.between(end - reach(self.settings), end)
+        gaps = int(np.isnan(values).sum())
+        valid, missing = figures.valid - len(values) + gaps, figures.missing - gaps
+        feed = Feed(
+            settings, samples=self._inherited[0] + valid, missing=self._inherited[1] + missing
+        )
+        feed._last_time = self._last_time
+        feed._clock.continue_from(self._clock, valid + missing)
+        feed._health.continue_from(self._health, valid, missing)
+        feed._history.append(values, breaks)
+        feed._measure(np.full(len(values), np.nan), [], [])
+        feed._judge.reconsider()
+        feed._search = None
+        return feed
+
+    def save(self) -> dict[str, NDArray[Any]]:
+        """The whole state as plain arrays, for `restore`."""
+        end = self._history.end
+        values, breaks = self._history.between(
+            end - reach(self.settings) - self.settings.block, end
+        )
+        settings = json.dumps(dataclasses.asdict(self.settings)).encode()
+        return {
+            "version": np.array([saving.VERSION]),
+            "settings": np.frombuffer(settings, np.uint8),
+            "inherited": np.array(self._inherited),
+            "last_time": np.array([self._last_time]),
+            "values": values.copy(),
+            "breaks": breaks.copy(),
+            **saving.save_parts(self._parts()),
+            **{f"change.{key}": array for key, array in self._detector.save().items()},
+        }
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, NDArray[Any]]) -> "Feed":
+        """The feed that `save` described. Raises UserError if that is damaged or too new."""
+        with saving.checked(arrays):
+            samples, missing = arrays["inherited"].tolist()
+            settings = FeedSettings(**json.loads(arrays["settings"].tobytes()))
+            feed = cls(settings, samples=samples, missing=missing)
+            feed._last_time = float(arrays["last_time"][0])
+            if "search.plan" in arrays:
+                feed._search = scale.ScaleSearch(settings)
+            saving.restore_parts(feed._parts(), arrays)
+            feed._detector.restore(saving.under("change", arrays))
+            history, size = feed._history, len(arrays["values"])
+            if size != min(feed._rolling.position, history.keep):
+                raise ValueError("its samples do not match its counts")
+            history.end = feed._rolling.position - size
+            history.append(arrays["values"], arrays["breaks"])
+        return feed
+
+    def _parts(self) -> dict[str, Any]:
+        parts = {
+            "log": self._log,
+            "clock": self._clock,
+            "health": self._health,
+            "rolling": self._rolling,
+            "judge": self._judge,
+        }
+        return {**parts, "search": self._search} if self._search else parts
+
+    def _take(self, times: Floats, rows: Floats, arrival: bool) -> list[Event]:
+        values, breaks = self._history.room(len(rows))
+        times, cadences = self._clock.admit(times, rows, not arrival, values, breaks)
+        if not len(times):
+            return []
+        self._history.grow(len(times))
+        self._last_time = times.item(-1)
+        return self._measure(times, self._health.watch(times, values[: len(times)]), cadences)
+
+    def _measure(
+        self, times: Floats, turns: list[health.Turn], cadences: list[CadenceChange]
+    ) -> list[Event]:
+        """Go over the history's newest samples, which have these times."""
+        history, block = self._history, self.settings.block
+        first, size = history.end - len(times), history.size
+        values, breaks = history.values[:size], history.breaks[:size]
+        counts, rbars = self._rolling.advance(values, breaks, size - len(times))
+        self._log.note(first, times, rbars)
+        if not (cadences or turns or len(rbars)):
+            return []
+        report = Reporter(self.settings, history, self._log, sum(self._inherited), first, times)
+        events = [*map(report.health, turns), *map(report.cadence, cadences)]
+        if len(rbars):
+            done = history.end // block * block
+            values, breaks = history.between(first // block * block, done)
+            events += map(report.instrument, self._detector.update(values, breaks))
+            for verdict in self._judge.update(values, counts, rbars):
+                events += self._search_until(verdict.sample - block, report)
+                events.append(self._follow(verdict, report))
+            events += self._search_until(done, report)
+        return sorted(events, key=lambda event: event.sample)
+
+    def _follow(self, turn: mixing.Verdict, report: Reporter) -> Event:
+        if turn.verdict != mixing.MIXED:
+            self._search = None
+            return report.mixing_end(turn)
+        start = max(turn.onset_sample, turn.sample - reach(self.settings))
+        self._search = scale.ScaleSearch(self.settings, turn.onset_sample, start, turn.sample)
+        self._search.advance(self._history, turn.sample)
+        return report.mixing(Phase.START, turn.sample, turn.onset_sample, self._search.result())
+
+    def _search_until(self, position: int, report: Reporter) -> list[Event]:
+        if self._search is None:
+            return []
+        news = self._search.advance(self._history, position)
+        return [report.mixing(Phase.UPDATE, at, self._search.onset, found) for at, found in news]
+
+
+def compile_kernels() -> None:
+    """Compile, or load from the cache, all that a feed with the default m needs."""
+    feed = Feed()
+    feed.push(None, np.random.default_rng(0).normal(size=2 * DEFAULTS.window))
+    feed.status()
+    feed.apen()
+    feed.mixing_scale()

@@ -1,0 +1,200 @@
+"""Whether a feed is stuck on one value, or has too few valid ones.
+
+The state says so as soon as it is so. An alert is also held back where the feed has shown that
+this is its way: a flag that never varies, a gauge that rests at zero, a regular calibration gap.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tauwatch.core.jit import kernel
+from tauwatch.core.results import Kind, Phase
+from tauwatch.core.samples import Floats
+
+LIVELY_CHANGES = 20  # a feed must have changed value this often before holding one is news
+RUN_MARGIN = 5  # stuck is this many times the longest run that the feed has shown
+COARSE_RUN = 10  # a feed that holds values this long by nature has coarse steps
+HABIT = 3  # like episodes in a row that make a habit
+# A missing value adds to a debt and a valid one pays it off, so it grows above 40% missing.
+MISSING_COST, VALID_CREDIT = 3, 2
+
+STUCK_START, STUCK_END, MISSING_START, MISSING_END = range(4)
+TURNS = (
+    (Kind.STUCK, Phase.START),
+    (Kind.STUCK, Phase.END),
+    (Kind.MISSING, Phase.START),
+    (Kind.MISSING, Phase.END),
+)
+
+STATE = np.dtype(
+    [
+        ("valid", "i8"),
+        ("missing", "i8"),
+        ("changes", "i8"),
+        ("run", "i8"),
+        ("longest_run", "i8"),
+        ("in_gap", "i8"),
+        ("value", "f8"),
+        ("run_onset", "i8"),
+        ("run_time", "f8"),
+        ("smallest_step", "f8"),
+        ("stuck_alert", "i8"),
+        ("rest_value", "f8"),
+        ("rests", "i8"),
+        ("longest_rest", "i8"),
+        ("debt", "i8"),
+        ("gap_onset", "i8"),
+        ("gap_time", "f8"),
+        ("gap_missing", "i8"),
+        ("missing_alert", "i8"),
+        ("like_gaps", "i8"),
+        ("usual_gap", "i8"),
+    ]
+)
+
+
+RawTurn = tuple[int, int, int, float, int, float]
+
+
+class Turn(NamedTuple):
+    kind: Kind
+    phase: Phase
+    sample: int
+    onset_sample: int
+    onset_time: float
+    count: int  # equal values, or missing ones
+    value: float  # the one that is held
+
+
+@kernel
+def _end_run(health: Any, step: float) -> None:
+    """Learn from a long run of equal values, which a step of this size has ended."""
+    # A frozen sensor comes back with a jump; a calm, coarse one with its smallest step.
+    calm = health.longest_run >= COARSE_RUN and step <= 1.5 * health.smallest_step
+    if calm or health.changes < LIVELY_CHANGES:
+        health.longest_run = health.run
+    if health.value != health.rest_value:
+        health.rest_value, health.rests, health.longest_rest = health.value, 0, 0
+    health.rests += 1
+    health.longest_rest = max(health.longest_rest, health.run)
+
+
+@kernel
+def _end_gap(health: Any, length: int, window: int) -> None:
+    if length <= window and health.usual_gap / 2 <= length <= health.usual_gap * 2:
+        health.like_gaps += 1
+    else:
+        health.like_gaps, health.usual_gap = 1, length
+
+
+@kernel
+def _gap_turn(turn: int, sample: int, health: Any) -> RawTurn:
+    return turn, sample, health.gap_onset, health.gap_time, health.gap_missing, np.nan
+
+
+@kernel
+def _run_turn(turn: int, sample: int, health: Any) -> RawTurn:
+    return turn, sample, health.run_onset, health.run_time, health.run, health.value
+
+
+@kernel
+def _watch(times: Floats, values: Floats, state: Any, least: int, window: int) -> list[RawTurn]:
+    health = state[0]
+    turns = [(0, 0, 0, 0.0, 0, 0.0)]  # tells Numba the type
+    turns.clear()
+    before = health.valid + health.missing
+    for i in range(len(values)):
+        value, sample = values[i], before + i + 1
+        if value != value:
+            if health.debt == 0:
+                health.gap_onset, health.gap_time, health.gap_missing = sample - 1, times[i], 0
+            health.missing += 1
+            health.gap_missing += 1
+            health.debt = min(health.debt + MISSING_COST, MISSING_COST * least)
+            health.in_gap |= health.debt == MISSING_COST * least
+            habit = health.like_gaps >= HABIT and sample - health.gap_onset <= 2 * health.usual_gap
+            if health.in_gap and health.changes and not (health.missing_alert or habit):
+                health.missing_alert = 1
+                turns.append(_gap_turn(MISSING_START, sample, health))
+            continue
+        health.valid += 1
+        health.debt = max(health.debt - VALID_CREDIT, 0)
+        if health.in_gap and health.debt == 0:
+            if health.missing_alert:
+                turns.append(_gap_turn(MISSING_END, sample, health))
+            _end_gap(health, sample - health.gap_onset, window)
+            health.in_gap = health.missing_alert = 0
+        too_long = max(least, RUN_MARGIN * health.longest_run)
+        if value == health.value:
+            health.run += 1
+            if health.run >= too_long and health.changes >= LIVELY_CHANGES:
+                resting = health.rests >= HABIT and value == health.rest_value
+                if not (health.stuck_alert or (resting and health.run <= 2 * health.longest_rest)):
+                    health.stuck_alert = 1
+                    turns.append(_run_turn(STUCK_START, sample, health))
+            continue
+        if health.run:
+            step = abs(value - health.value)
+            if health.run < too_long:
+                health.longest_run = max(health.longest_run, health.run)
+            else:
+                if health.stuck_alert:
+                    turns.append(_run_turn(STUCK_END, sample, health))
+                    health.stuck_alert = 0
+                _end_run(health, step)
+            health.smallest_step = min(health.smallest_step, step)
+            health.changes += 1
+        health.value, health.run, health.run_onset, health.run_time = value, 1, sample - 1, times[i]
+    return turns
+
+
+@kernel
+def shares(values: Floats) -> tuple[float, float]:
+    """The share of steps that are tied, and of values that are missing; NaN where unknown."""
+    tied = steps = missing = 0
+    earlier, later = values[:-1], values[1:]
+    for i in range(len(later)):
+        tied += later[i] == earlier[i]
+        steps += (later[i] == later[i]) & (earlier[i] == earlier[i])
+    for i in range(len(values)):
+        missing += values[i] != values[i]
+    return tied / steps, missing / len(values)
+
+
+class Figures(NamedTuple):
+    valid: int
+    missing: int
+    varied: bool
+    held: int  # the length of the current run where the feed is stuck, else 0
+    in_gap: bool
+
+
+class Health:
+    SAVED = ("state",)
+
+    def __init__(self, window: int) -> None:
+        self.window = window
+        self.least = max(window // 50, 50)  # the fewest samples that make a feed stuck or missing
+        self.state: NDArray[np.void] = np.zeros(1, STATE)
+        self.state["value"] = self.state["rest_value"] = np.nan
+        self.state["smallest_step"] = np.inf
+
+    def watch(self, times: Floats, values: Floats) -> list[Turn]:
+        turns = _watch(times, values, self.state, self.least, self.window)
+        return [Turn(*TURNS[turn[0]], *turn[1:]) for turn in turns]
+
+    def continue_from(self, old: "Health", valid: int, missing: int) -> None:
+        """Know what `old` knew, but for its first samples. A lasting condition alerts anew."""
+        self.state = state = old.state.copy()
+        state["valid"] -= valid
+        state["missing"] -= missing
+        state["run_onset"] -= valid + missing
+        state["gap_onset"] -= valid + missing
+        state["stuck_alert"] = state["missing_alert"] = 0
+
+    def figures(self) -> Figures:
+        valid, missing, changes, run, longest_run, in_gap = self.state.item(0)[:6]
+        stuck = run >= min(max(self.least, RUN_MARGIN * longest_run), self.window)
+        return Figures(valid, missing, changes > 0, run if stuck else 0, bool(in_gap))

@@ -1,0 +1,110 @@
+"""A feed's latest samples, and when they came."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from tauwatch.core.results import Excerpt
+from tauwatch.core.samples import Flags, Floats
+
+LEAST_ROOM = 64
+
+
+class History:
+    """Keeps the last `keep` samples, addressed by their position in the feed."""
+
+    def __init__(self, keep: int) -> None:
+        self.keep = keep
+        self.values: Floats = np.empty(0)
+        self.breaks: Flags = np.empty(0, np.bool_)  # a break lies just before this sample
+        self.size = 0
+        self.end = 0
+
+    def room(self, count: int) -> tuple[Floats, Flags]:
+        """Where to write up to `count` new samples, before calling `grow`."""
+        if self.size + count > len(self.values):
+            self._move(count)
+        return self.values[self.size :], self.breaks[self.size :]
+
+    def grow(self, count: int) -> None:
+        self.size += count
+        self.end += count
+
+    def append(self, values: Floats, breaks: Flags) -> None:
+        new_values, new_breaks = self.room(len(values))
+        new_values[: len(values)], new_breaks[: len(values)] = values, breaks
+        self.grow(len(values))
+
+    def trim(self) -> None:
+        """Give back the memory that a large batch needed."""
+        if len(self.values) > 1.25 * self.keep + LEAST_ROOM:
+            self._move(0)
+
+    def between(self, start: int, stop: int) -> tuple[Floats, Flags]:
+        """Views of the samples from position `start` to `stop`, as far as they are here."""
+        first = self.end - self.size
+        part = slice(max(start - first, 0), max(stop - first, 0))
+        return self.values[: self.size][part], self.breaks[: self.size][part]
+
+    def separated(self, start: int, stop: int) -> Floats:
+        """The same samples with a NaN at each break, which no run of neighbours can span."""
+        values, breaks = self.between(start, stop)
+        return np.insert(values, np.flatnonzero(breaks), np.nan) if breaks.any() else values
+
+    def excerpt(self, start: int, stop: int) -> Excerpt:
+        values = self.between(start, stop)[0].tolist()
+        return Excerpt(stop - len(values), [None if math.isnan(v) else v for v in values])
+
+    def _move(self, count: int) -> None:
+        values, breaks = self.between(self.end - self.keep, self.end)
+        self.size = len(values)
+        capacity = self.size + max(count, self.size // 8, LEAST_ROOM)
+        self.values, self.breaks = np.empty(capacity), np.empty(capacity, np.bool_)
+        self.values[: self.size], self.breaks[: self.size] = values, breaks
+
+
+class BlockLog:
+    """The start time and closing R̄ of recent blocks. A time for each sample would double a feed."""
+
+    SAVED = ("starts", "rbars")
+    BLOCKS = 160  # as many as a feed takes at a time, and as far back as an onset can lie
+
+    def __init__(self, block: int) -> None:
+        self.block = block
+        self.starts = np.full(self.BLOCKS, np.nan)
+        self.rbars = np.full(self.BLOCKS, np.nan)
+
+    def note(self, first: int, times: Floats, rbars: Floats) -> None:
+        """Log samples from position `first` on, and the R̄ of the blocks that they complete."""
+        offset = -first % self.block
+        if offset < len(times):
+            starts = times[offset :: self.block]
+            self._put(self.starts, (first + offset) // self.block, starts)
+        if len(rbars):
+            self._put(self.rbars, first // self.block, rbars)
+
+    def time_of(self, position: int, end: int, end_time: float) -> float:
+        """The time of the sample at `position`, seen from when `end` samples had come."""
+        index = position // self.block
+        start, following = index * self.block, (index + 1) * self.block
+        left = self.starts[index % self.BLOCKS]
+        if position == start:
+            return float(left)
+        right = self.starts[(index + 1) % self.BLOCKS] if following < end else end_time
+        return float(left + (right - left) * (position - start) / (min(following, end - 1) - start))
+
+    def rbar_at(self, position: int) -> float:
+        """R̄ at the last block end up to `position`."""
+        index = position // self.block - 1
+        return float(self.rbars[index % self.BLOCKS]) if index >= 0 else math.nan
+
+    def interval(self, end: int) -> float:
+        """The usual seconds between samples, for feeds that have only arrival times."""
+        last = (end - 1) // self.block
+        starts = [self.starts.item(i % self.BLOCKS) for i in range(max(last - 9, 0), last + 1)]
+        steps = sorted(b - a for a, b in pairwise(starts) if b > a)
+        return steps[len(steps) // 2] / self.block if steps else math.nan
+
+    def _put(self, ring: Floats, index: int, values: Floats) -> None:
+        ring.put(np.arange(index, index + len(values)), values, mode="wrap")
