@@ -54,7 +54,7 @@ class Batch:
 
     def encode(self) -> bytes:
         counts = _COUNTS.pack(self.runs, len(self))
-        return seal(counts, *map(memoryview, (self._runs, self._times, self._values)))
+        return seal(counts, self._runs, self._times, self._values)
 
     def extend_encoded(self, data: bytes) -> None:
         """Append what `encode` gave, or raise `Damaged` and append nothing."""
@@ -66,8 +66,8 @@ class Batch:
         self._times.frombytes(body[times_at:values_at])
         self._values.frombytes(body[values_at:])
 
-    def feed_of_each_run(self) -> NDArray[np.uint32]:
-        return np.frombuffer(self._runs, np.uint32)[::2] >> 1
+    def feed_of_each_run(self) -> NDArray[np.int64]:
+        return np.frombuffer(self._runs, np.uint32)[::2].astype(np.int64) >> 1
 
     def by_feed(
         self, wanted: NDArray[np.bool_] | None = None

@@ -2,6 +2,8 @@
 
 import struct
 import zlib
+from array import array
+from typing import Any
 
 from tauwatch.core.errors import UserError
 
@@ -13,7 +15,7 @@ class Damaged(Exception):
     """Stored bytes are not those that were written."""
 
 
-def seal(*parts: bytes | bytearray | memoryview) -> bytes:
+def seal(*parts: "bytes | array[Any]") -> bytes:
     checksum = _VERSION
     for part in parts:
         checksum = zlib.crc32(part, checksum)

@@ -1,0 +1,72 @@
+"""`tauwatch run`: the daemon."""
+
+import functools
+import logging
+import os
+import queue
+import signal
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tauwatch.core.errors import UserError
+
+app = typer.Typer()
+
+
+class Level(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+@app.command(context_settings={"allow_extra_args": True})
+def run(
+    context: typer.Context,
+    config: Annotated[
+        Path | None, typer.Argument(metavar="[CONFIG.toml]", help="A settings file.")
+    ] = None,
+    mqtt: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="Watch mqtt://HOST:PORT/FILTER. May be repeated."),
+    ] = None,
+    file: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Follow these files (quote it). May be repeated."),
+    ] = None,
+    state: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where feeds and alerts are kept.")
+    ] = None,
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Where to serve the metrics.")
+    ] = None,
+    log_level: Annotated[Level, typer.Option(help="The least that is logged.")] = Level.INFO,
+) -> None:
+    """Watch live feeds. Flags add to the settings file, and are enough without one."""
+    if context.args:
+        raise UserError("give one settings file at most, and put quotes around the glob of --file")
+    # Before the slow imports. A handler may interrupt anything, and this queue allows for that.
+    signals: queue.SimpleQueue[int] = queue.SimpleQueue()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda number, _: signals.put(number))
+
+    from tauwatch.monitor import logs
+    from tauwatch.monitor.daemon import Daemon
+    from tauwatch.monitor.flags import gather
+
+    read = functools.partial(gather, config, mqtt or [], file or [], state, listen)
+    logs.setup(log_level.value)
+    daemon = Daemon(read(), read)
+    daemon.start()
+    while not daemon.wait(0):
+        try:
+            if signals.get(timeout=0.5) == signal.SIGHUP:
+                daemon.reload()
+            elif not daemon.stop():
+                logging.getLogger(__name__).warning("stopped without waiting; nothing is lost")
+                os._exit(0)  # the interpreter cannot shut down cleanly beneath a busy thread
+        except queue.Empty:
+            pass

@@ -1,0 +1,63 @@
+"""The `[[feeds]]` tables: what holds for the feeds that match a pattern."""
+
+import dataclasses
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tauwatch.adapters.formats import ReadSettings
+from tauwatch.core.errors import UserError
+from tauwatch.core.settings import FeedSettings
+from tauwatch.monitor.names import matches
+from tauwatch.monitor.selection import SelectionSettings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Archive:
+    """A file of earlier samples, with which a new feed is warmed up."""
+
+    path: Path
+    column: str | None = None  # by default, the one that the feed's name ends with
+    read: ReadSettings = field(default_factory=ReadSettings)
+    selection: SelectionSettings = field(default_factory=SelectionSettings)
+
+
+@dataclass(frozen=True, slots=True)
+class FeedGroup:
+    patterns: tuple[str, ...]
+    analysis: Mapping[str, Any] = field(default_factory=dict)  # some of FeedSettings' keys
+    labels: Mapping[str, str] = field(default_factory=dict)
+    archive: Archive | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.patterns and all(self.patterns)):
+            raise UserError("match is empty")
+        if self.archive and self.archive.column and not self.is_one_feed:
+            raise UserError("prime names one column, so match must name one feed, without * or ?")
+
+    @property
+    def is_one_feed(self) -> bool:
+        return len(self.patterns) == 1 and {"*", "?"}.isdisjoint(self.patterns[0])
+
+    def holds(self, feed: str) -> bool:
+        return any(
+            pattern == feed if self.is_one_feed else matches(pattern, feed)
+            for pattern in self.patterns
+        )
+
+
+def analysis_for(feed: str, base: FeedSettings, groups: Sequence[FeedGroup]) -> FeedSettings:
+    """Later groups win, key by key."""
+    settings = base
+    for group in groups:
+        if group.analysis and group.holds(feed):
+            try:
+                settings = dataclasses.replace(settings, **group.analysis)
+            except UserError as error:
+                log.warning("%s: [[feeds]] tables clash (%s), so the later one holds", feed, error)
+                settings = dataclasses.replace(base, **group.analysis)
+    return settings

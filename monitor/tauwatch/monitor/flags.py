@@ -1,0 +1,52 @@
+"""Settings from the command line: a file, flags, or both."""
+
+import dataclasses
+import os
+from collections import Counter
+from pathlib import Path
+
+import msgspec
+
+from tauwatch.adapters.store import state_folder
+from tauwatch.adapters.web import HttpSettings
+from tauwatch.core.errors import UserError
+from tauwatch.monitor.file_source import FileSource, FileSourceSettings
+from tauwatch.monitor.mqtt_settings import MqttSourceSettings
+from tauwatch.monitor.names import safe_name
+from tauwatch.monitor.settings import Settings, load
+
+
+def gather(
+    config: Path | None, urls: list[str], globs: list[str], state: Path | None, listen: str | None
+) -> Settings:
+    """Sources add to those of the file. The other flags replace its values."""
+    if config and globs and config.suffix.lower() not in ("", ".toml", ".conf"):
+        raise UserError("put quotes around the glob of --file, or the shell expands it")
+    settings = load(config) if config else Settings()
+    http = msgspec.structs.asdict(settings.http)
+    http["listen"] = listen or http["listen"]
+    return dataclasses.replace(
+        settings,
+        state=state_folder(state or settings.state),
+        http=HttpSettings(**http),
+        mqtt=(*settings.mqtt, *(MqttSourceSettings(url=url) for url in urls)),
+        files=(*settings.files, *_file_tables(globs, settings.files)),
+    )
+
+
+def _file_tables(
+    globs: list[str], others: tuple[FileSourceSettings, ...]
+) -> list[FileSourceSettings]:
+    """A flag cannot name its source, so where short names would clash it goes by its whole path."""
+    if not all(globs):
+        raise UserError("--file is empty")
+    paths = dict.fromkeys(str(Path(os.path.expanduser(glob)).absolute()) for glob in globs)  # noqa: PTH111
+    taken = {table.path for table in others}
+    tables = [FileSourceSettings(path=path) for path in paths if path not in taken]
+    names = Counter(FileSource(table).name for table in (*others, *tables))
+    return [
+        FileSourceSettings(path=table.path, name=safe_name(table.path.lstrip("/")))
+        if names[FileSource(table).name] > 1
+        else table
+        for table in tables
+    ]

@@ -1,0 +1,202 @@
+"""The round of work that follows the commits: analyse, write what was found, publish."""
+
+import contextlib
+import logging
+import math
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+from tauwatch.adapters.metrics import AlertsView, SourceView, View
+from tauwatch.adapters.store import Database, StoreError, feeds
+from tauwatch.adapters.store.batch import Batch
+from tauwatch.adapters.store.journal import Stretch
+from tauwatch.monitor.alert_desk import AlertDesk
+from tauwatch.monitor.pipeline.analysis import Analysis
+from tauwatch.monitor.pipeline.checkpoints import SNAPSHOTS_AT_ONCE, Checkpoints
+from tauwatch.monitor.pipeline.faults import Faults
+from tauwatch.monitor.pipeline.intake import Intake
+from tauwatch.monitor.pipeline.recovery import recover
+from tauwatch.monitor.pipeline.routes import Routes
+from tauwatch.monitor.settings import Settings
+
+log = logging.getLogger(__name__)
+
+DAY = 86_400
+REVIEW_SECONDS = 1
+UPKEEP_SECONDS = 300
+CLOCK_STEP_SECONDS = 5
+
+
+class Pipeline:
+    """Recovers when it is made. Sources call `intake.deliver`; all else is for one thread."""
+
+    def __init__(
+        self,
+        database: Database,
+        desk: AlertDesk,
+        settings: Settings,
+        faults: Faults,
+        carry_on: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._database, self._desk, self._faults = database, desk, faults
+        self._settings, self._carry_on = settings, carry_on
+        with database.read() as connection:
+            progress = feeds.load_progress(connection)
+            self._checkpoints = Checkpoints(database, progress.runtime)
+            self._analysis = Analysis(self._checkpoints, desk, faults)
+            last_row = recover(connection, progress, self._analysis, faults, carry_on)
+            records = [watched.record for watched in self._analysis.feeds.values()]
+            routes = Routes(records, feeds.last_id(connection), settings)
+        self._checkpoints.advance(Stretch(Batch(), last_row), (), progress.runtime)
+        self.intake = Intake(database, last_row, routes, desk, settings, faults)
+        self._runtime_offset = progress.runtime - time.monotonic()
+        self._clock_offset = self._earliest_clock_offset = time.time() - time.monotonic()
+        self._kept_up = progress.runtime
+        self._reviewed = -math.inf
+        self._alerts = AlertsView()
+        self._retired = 0
+
+    @property
+    def feed_names(self) -> list[str]:
+        return [watched.record.name for watched in self._analysis.feeds.values()]
+
+    def configure(self, settings: Settings, sources: Collection[str]) -> None:
+        """Call before any source that is new starts, and after any that has gone has stopped."""
+        with self.intake.turn:
+            self._analyse()
+            self._settings = self.intake.settings = settings
+            now = time.time()
+            orphans = {
+                each.record.name: each.status.last_time and min(each.status.last_time, now)
+                for each in self._analysis.feeds.values()
+                if each.record.source not in sources
+            }
+            self.intake.routes.configure(settings, orphans)
+        rebuilt = 0
+        for watched in self._analysis.feeds.values():
+            watched.labels = settings.labels_for(watched.record.name)
+            self._analysis.touch(watched)
+            if (wanted := settings.for_feed(watched.record.name)) != watched.feed.settings:
+                self._analysis.resettle(watched, wanted)
+                rebuilt += 1
+                if rebuilt % SNAPSHOTS_AT_ONCE == 0:
+                    self._save(0)
+        if rebuilt:
+            log.info("feeds rebuilt for their new settings: %d", rebuilt)
+
+    def work(self, sources: Sequence[SourceView]) -> View:
+        """One round. Raises `StoreError` only if the database is damaged."""
+        if self.intake.damage:
+            raise self.intake.damage
+        self._watch_clock()
+        before, queued = self._checkpoints.end, self.intake.queued_samples
+        self._analyse()
+        self._save(self._checkpoints.due(before, self._settings.retention))
+        with self._or_later("upkeep"):
+            self._keep_up()
+        views = self._analysis.views()
+        if queued or self._runtime() > self._reviewed + REVIEW_SECONDS:
+            self._reviewed = self._runtime()
+            with self._or_later("review"):
+                self._alerts = self._desk.review(
+                    views, sources, storage_ok=not self._faults.storage
+                )
+        return View(
+            feeds=views,
+            sources=sources,
+            alerts=self._alerts,
+            faults=self._faults.counts(),
+            published=time.time(),
+            commits=self.intake.commits,
+            storage_ok=self._faults.storage is None,
+            database_bytes=self._database.size(),
+            journal_bytes=self._checkpoints.journal_bytes,
+            queued_samples=queued,
+            pushback_seconds=self.intake.pushback_seconds,
+            feed_limit=self._settings.limits.feeds,
+            feeds_retired=self._retired,
+        )
+
+    def finish(self, seconds: float) -> None:
+        """Save what there is time for. The journal holds the rest."""
+        deadline = time.monotonic() + seconds
+        self._analyse()
+        now, seen = self._runtime(), self._seen()
+        self._checkpoints.later(lambda connection: feeds.save_runtime(connection, now, seen))
+        with self._or_later("checkpoint"):
+            while True:
+                self._checkpoints.write(SNAPSHOTS_AT_ONCE, self._analysis.snapshot)
+                if not self._checkpoints.unsaved or time.monotonic() > deadline:
+                    return
+
+    def _runtime(self) -> float:
+        return time.monotonic() + self._runtime_offset
+
+    def _analyse(self) -> None:
+        queued, runtime = self.intake.take(), self._runtime()
+        for record, feed in queued.records:
+            self._analysis.put(record, feed, runtime).labels = self._settings.labels_for(
+                record.name
+            )
+        self._analysis.push(queued.stretch, runtime)
+
+    @contextlib.contextmanager
+    def _or_later(self, step: str) -> Iterator[None]:
+        """A step that cannot write leaves its work for a later round."""
+        try:
+            yield
+        except StoreError as error:
+            self._faults.write_failed(step, error)
+        else:
+            self._faults.write_settled(step)
+
+    def _save(self, count: int) -> None:
+        with self._or_later("checkpoint"):
+            for done in range(0, count or 1, SNAPSHOTS_AT_ONCE):
+                self._checkpoints.write(
+                    min(count - done, SNAPSHOTS_AT_ONCE), self._analysis.snapshot
+                )
+                self._carry_on()
+
+    def _watch_clock(self) -> None:
+        offset = time.time() - time.monotonic()
+        if abs(step := offset - self._clock_offset) > CLOCK_STEP_SECONDS:
+            self._faults.note("clock_step", "the system clock stepped by %+.0f s", step)
+        self._clock_offset = offset
+        self._earliest_clock_offset = min(self._earliest_clock_offset, offset)
+
+    def _keep_up(self) -> None:
+        retention = self._settings.retention
+        silence = retention.silent_feed_days * DAY
+        if self._runtime() - self._kept_up < min(UPKEEP_SECONDS, silence / 4):
+            return
+        self._retire(silence)
+        now = self._runtime()
+        with self._database.write() as connection:
+            feeds.save_runtime(connection, now, self._seen())
+            if retention.alert_days < math.inf:  # a clock that stepped forward deletes nothing
+                earliest_now = time.monotonic() + self._earliest_clock_offset
+                self._desk.prune(connection, earliest_now - retention.alert_days * DAY)
+        self._kept_up = now
+
+    def _seen(self) -> dict[int, float]:
+        watched = self._analysis.feeds.items()
+        return {number: each.seen for number, each in watched if each.seen >= self._kept_up}
+
+    def _retire(self, silence: float) -> None:
+        cutoff = self._runtime() - silence
+        if all(watched.seen >= cutoff for watched in self._analysis.feeds.values()):
+            return
+        with self.intake.turn:  # so that none of them comes back meanwhile
+            self._analyse()
+            self._checkpoints.write(0, self._analysis.snapshot)
+            gone = [each.record for each in self._analysis.feeds.values() if each.seen < cutoff]
+            with self._database.write() as connection:
+                for record in gone:
+                    feeds.remove(connection, record.id)
+                    self._desk.retire(connection, record.name)
+            self.intake.routes.remove([record.name for record in gone])
+        for record in gone:
+            self._analysis.remove(record.id)
+            log.info("%s: retired, after %g days without data", record.name, silence / DAY)
+        self._retired += len(gone)

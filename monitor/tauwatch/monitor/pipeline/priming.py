@@ -1,0 +1,98 @@
+"""Warming new feeds up from archive files."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from threading import Event as Signal
+
+from tauwatch.adapters.formats import read_file
+from tauwatch.core.errors import UserError
+from tauwatch.core.feed import Feed
+from tauwatch.core.results import Event
+from tauwatch.monitor.feed_groups import Archive
+from tauwatch.monitor.pipeline.faults import Faults
+from tauwatch.monitor.selection import Selection
+from tauwatch.monitor.settings import Settings
+from tauwatch.monitor.source import Stopping
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class Primed:
+    feed: Feed
+    events: list[Event] = field(default_factory=list)
+
+
+def check_archives(settings: Settings, known_feeds: Iterable[str]) -> None:
+    """A feed is primed only once, so refuse a wrong path before it is too late."""
+    known_feeds = list(known_feeds)
+    for group in settings.feeds:
+        absent = group.archive and not group.archive.path.is_file()
+        if group.archive and absent and not any(map(group.holds, known_feeds)):
+            raise UserError(f"[[feeds]]: prime names {group.archive.path}, which is not a file")
+
+
+def prime(
+    names: Iterable[str], settings: Settings, faults: Faults, stop: Signal
+) -> dict[str, Primed]:
+    """Feeds for those of the names that have an archive. Each archive is read once."""
+    wanted: dict[tuple[Archive, bool], list[str]] = defaultdict(list)
+    for name in names:
+        for group in reversed(settings.feeds):
+            if group.archive and group.holds(name):
+                wanted[group.archive, group.is_one_feed].append(name)
+                break
+    primed: dict[str, Primed] = {}
+    for (archive, alone), members in wanted.items():
+        try:
+            found = _replay(archive, members, alone, settings, stop)
+        except Stopping:
+            raise
+        except Exception as error:  # the live samples matter more than any archive
+            message, expected = "%s starts without its archive: %s", (UserError, OSError)
+            trace = not isinstance(error, expected)
+            faults.note("priming_failed", message, members[0], error, trace=trace)
+            continue
+        for name in members:
+            if name in found:
+                count = found[name].feed.status().samples
+                log.info("%s: primed with %s samples from %s", name, f"{count:,}", archive.path)
+            else:
+                message = "%s starts without its archive: %s has no column for it"
+                faults.note("priming_failed", message, name, archive.path)
+        primed |= found
+    return primed
+
+
+def _replay(
+    archive: Archive, names: list[str], alone: bool, settings: Settings, stop: Signal
+) -> dict[str, Primed]:
+    selection = Selection(archive.selection)
+    primed: dict[str, Primed] = {}
+    pieces = read_file(archive.path, archive.read, settings.formats, selection.text_columns)
+    for tables, rejects in pieces:
+        if stop.is_set():
+            raise Stopping
+        for rows in tables:
+            columns = {each.feed[1:]: each for each in selection.apply("", rows, None)}
+            for name in names:
+                choices = [archive.column] if archive.column else [*_endings(name)]
+                if alone and not archive.column and len(rows.columns) == 1:
+                    choices += columns
+                if series := next((columns[each] for each in choices if each in columns), None):
+                    if name not in primed:
+                        primed[name] = Primed(Feed(settings.for_feed(name)))
+                    primed[name].events += primed[name].feed.push(series.times, series.values)
+        if rejects := rejects + selection.take_rejects():
+            count = sum(reject.count for reject in rejects)
+            log.warning("%s: skipped %d, such as: %s", archive.path, count, rejects[0].detail)
+    return primed
+
+
+def _endings(name: str) -> Iterator[str]:
+    """`a/b/c`, `b/c`, `c`."""
+    while name:
+        yield name
+        name = name.partition("/")[2]

@@ -1,0 +1,37 @@
+"""One feed, and what the daemon keeps beside it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from tauwatch.adapters.metrics import FeedView
+from tauwatch.adapters.store import snapshots
+from tauwatch.adapters.store.feeds import FeedRecord
+from tauwatch.adapters.store.snapshots import Snapshot
+from tauwatch.core.feed import Feed
+from tauwatch.core.results import Status
+
+
+@dataclass(slots=True, eq=False)
+class Watched:
+    record: FeedRecord
+    feed: Feed
+    status: Status
+    seen: float  # the runtime at its last delivery
+    labels: Mapping[str, str] = field(default_factory=dict)
+    apen: float | None = None
+    apen_position: int = 0
+
+    @property
+    def position(self) -> int:
+        return self.status.samples + self.status.missing
+
+    def view(self) -> FeedView:
+        record, tau_min = self.record, self.feed.settings.tau_min
+        return FeedView(
+            record.name, record.source, self.status, self.apen, tau_min, record.unit, self.labels
+        )
+
+
+def snapshot_of(number: int, feed: Feed, through: int) -> Snapshot:
+    status = feed.status()
+    return Snapshot(number, through, status.samples, status.missing, snapshots.encode(feed.save()))

@@ -1,0 +1,92 @@
+"""The parts that live and die with one opening of the database."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from tauwatch.adapters.metrics import View
+from tauwatch.adapters.store import Database
+from tauwatch.monitor.alert_desk import AlertDesk
+from tauwatch.monitor.notifier import Route, resolve_endpoints
+from tauwatch.monitor.pipeline.faults import Faults
+from tauwatch.monitor.pipeline.pipeline import Pipeline
+from tauwatch.monitor.pipeline.priming import check_archives
+from tauwatch.monitor.settings import Settings
+from tauwatch.monitor.source_thread import Recipe, SourceThread, recipes
+
+SOURCE_STOP_SECONDS = 4
+LAST_SAVE_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Settings whose sources and endpoints have been tried, without reading or sending."""
+
+    settings: Settings
+    recipes: dict[str, Recipe]
+    endpoints: list[Route]
+
+    @classmethod
+    def of(cls, settings: Settings, instance_id: str) -> "Setup":
+        return cls(settings, recipes(settings, instance_id), resolve_endpoints(settings.notify))
+
+
+class Service:
+    """Sources, pipeline and alert desk. `closing` is left with what must be closed, in order."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        faults: Faults,
+        carry_on: Callable[[], None],
+        closing: contextlib.ExitStack,
+    ) -> None:
+        settings = setup.settings
+        self._faults = faults
+        self._database = closing.enter_context(Database.create(settings.state))
+        self._desk = AlertDesk(self._database, settings.alerts, setup.endpoints)
+        closing.callback(self._desk.close)
+        self.pipeline = Pipeline(self._database, self._desk, settings, faults, carry_on)
+        self._recipes: dict[str, Recipe] = {}
+        self._threads: dict[str, SourceThread] = {}
+        closing.callback(lambda: self._stop(self._threads))
+        self.check(setup)
+        self.apply(setup)
+
+    def check(self, setup: Setup) -> None:
+        check_archives(setup.settings, self.pipeline.feed_names)
+
+    def apply(self, setup: Setup) -> None:
+        """Sources that are up, and whose settings are the same, are left alone."""
+        self._stop(
+            name
+            for name, thread in self._threads.items()
+            if setup.recipes.get(name) != self._recipes[name] or not thread.view().up
+        )
+        self._recipes = setup.recipes
+        self._desk.configure(setup.settings.alerts, setup.endpoints)
+        self.pipeline.configure(setup.settings, setup.recipes)
+        for name, recipe in setup.recipes.items():
+            if name not in self._threads:
+                self._threads[name] = SourceThread(
+                    name, recipe.build, self._database, self.pipeline.intake, self._faults
+                )
+
+    def work(self) -> View:
+        return self.pipeline.work([thread.view() for thread in self._threads.values()])
+
+    def finish(self) -> View:
+        sources = [thread.view() for thread in self._threads.values()]
+        self._stop(self._threads)
+        view = self.pipeline.work(sources)
+        self.pipeline.finish(LAST_SAVE_SECONDS)
+        return view
+
+    def _stop(self, names: Iterable[str]) -> None:
+        threads = [self._threads.pop(name) for name in list(names)]
+        deadline = time.monotonic() + SOURCE_STOP_SECONDS
+        for thread in threads:
+            thread.ask_to_stop()
+        for thread in threads:
+            thread.wait_until(deadline)
