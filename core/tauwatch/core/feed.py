@@ -84,7 +84,7 @@ class Feed:
         position, window = self._history.end, self.settings.window
         valid, missing, varied, held, in_gap = self._health.figures()
         breaks, interval, jitter = self._clock.figures()
-        verdict, needed = self._judge.verdict, mixing.SLOPES * self.settings.block
+        verdict, needed = self._judge.verdict, mixing.WARM_UP * self.settings.block
         found = self._search.result() if self._search else None
         if math.isnan(interval):
             interval = self._log.interval(position)

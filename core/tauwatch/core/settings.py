@@ -34,7 +34,7 @@ class FeedSettings:
 
     def __post_init__(self) -> None:
         check_whole("order", self.order, 3, 7)
-        check_whole("window", self.window, 500, 1_000_000)
+        check_whole("window", self.window, 500, 500_000)  # a block is counted in 16 bits
         check_whole("tau_min", self.tau_min, 1)
         check_whole("tau_max", self.tau_max, self.tau_min + 1, self.tau_min + MOST_STRIDES - 1)
         check_whole("apen_m", self.apen_m, 1, 10)
