@@ -24,7 +24,7 @@ class Block(Protocol):
     def numbers(self, column: int, spelling: Spelling) -> Floats:
         """A new array of `spelling.number` for each cell."""
 
-    def iso_micros(self, columns: Sequence[int]) -> tuple[Floats, bool] | None:
+    def micros(self, columns: Sequence[int], day_first: bool | None) -> tuple[Floats, bool] | None:
         """`stamps.parse` of each row's text, or None if this block has no quicker way."""
 
 
@@ -48,5 +48,5 @@ class SmallBlock:
                 pass
         return np.array(list(map(spelling.number, cells)))
 
-    def iso_micros(self, columns: Sequence[int]) -> None:
+    def micros(self, columns: Sequence[int], day_first: bool | None) -> None:
         return None

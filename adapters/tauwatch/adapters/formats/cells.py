@@ -24,7 +24,7 @@ _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # a thousand and more, or
 _GROUPED = re.compile(
     r"([+-]?[1-9]\d{0,2}([.,' \xa0\u202f’])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?"
 )
-_COMMA = re.compile(r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?")
+_COMMA = re.compile(r"[+-]?(?:\d+,\d*|,\d+)(?:[eE][+-]?\d+)?")
 _POINT = re.compile(r"[+-]?\d*\.\d+(?:[eE][+-]?\d+)?")
 
 

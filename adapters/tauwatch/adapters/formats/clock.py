@@ -11,13 +11,14 @@ from tauwatch.adapters.formats import stamps, times
 from tauwatch.adapters.formats.blocks import Block
 from tauwatch.adapters.formats.cells import Spelling
 from tauwatch.adapters.formats.stamps import DAY, MICROS
-from tauwatch.adapters.formats.time_columns import TimeColumns
+from tauwatch.adapters.formats.time_columns import Part, TimeColumns
 from tauwatch.core.samples import Flags, Floats
 
 _NUMBERS = Spelling()
 _SPREADSHEET_1970 = 25_569
 _SECONDS_1904_TO_1970 = 2_082_844_800
 _READABLE = (-3e10, 3.2e10)  # about the years 1000 to 3000
+_UNITS = {"hour": (3600, 24), "minute": (60, 60), "second": (1, 61), "nanosecond": (1e-9, 1e9)}
 _ZONE_STEP = 900  # offsets change on a quarter of an hour
 
 
@@ -34,14 +35,21 @@ def read_times(
     """NaN for a row whose time cannot be read."""
     with np.errstate(all="ignore"):
         seconds, in_utc = _as_written(block, plan, day_first)
-        for column, unit in plan.added.items():
-            more = block.numbers(column, _NUMBERS) * unit
-            most = DAY if unit == 3600 else 61 * unit if unit >= 1 else 1
-            seconds += np.where((more >= 0) & (more <= most), more, math.nan)
+        for column, part in plan.added.items():
+            seconds += _seconds_in(block.numbers(column, _NUMBERS), part)
         seconds[~((seconds > _READABLE[0]) & (seconds < _READABLE[1]))] = math.nan
-    if zone is UTC or np.all(in_utc):
+    if zone is UTC or plan.kind == "epoch":
         return seconds
     return _from_local(seconds, in_utc, zone, recent)
+
+
+def _seconds_in(count: Floats, part: Part) -> Floats:
+    if part in _UNITS:
+        unit, most = _UNITS[part]
+        return np.where((count >= 0) & (count <= most), count * unit, math.nan)
+    if part == "hhmm":
+        return _seconds_in(count // 100, "hour") + _seconds_in(count % 100, "minute")
+    return _seconds_in(count // 100, "hhmm") + _seconds_in(count % 100, "second")
 
 
 def _as_written(
@@ -56,17 +64,16 @@ def _as_written(
         return np.where(count > 0, count - _SECONDS_1904_TO_1970, math.nan), False
     if plan.kind == "spreadsheet":
         return np.where(count > 0, np.round((count - _SPREADSHEET_1970) * DAY, 3), math.nan), False
-    rest = [
-        block.numbers(column, _NUMBERS) if column >= 0 else np.ones_like(count)
-        for column in plan.columns[1:]
-    ]
+    rest = [block.numbers(column, _NUMBERS) for column in plan.columns[1:]]
+    if plan.kind == "month":
+        rest.append(np.ones_like(count))
     return _from_calendar(count, rest[0] if len(rest) > 1 else None, rest[-1]), False
 
 
 def _from_text(
     block: Block, plan: TimeColumns, day_first: bool | None
 ) -> tuple[Floats, Flags | bool]:
-    if plan.pattern is None and (quick := block.iso_micros(plan.columns)):
+    if plan.pattern is None and (quick := block.micros(plan.columns, day_first)):
         return quick[0] / MICROS, quick[1]
     if plan.pattern is None:
         found = [stamps.parse(text, day_first) for text in block.text(plan.columns)]

@@ -32,6 +32,7 @@ class Start:
     layout: Layout
     profile: Profile
     first_row: int  # among the lines searched
+    stated: bool  # the profile gave the names
 
 
 @dataclass(slots=True)
@@ -42,7 +43,7 @@ class _Guess:
     run: int  # how many lines like rows there are
     names: list[str] = field(default_factory=list)
     units: list[str] = field(default_factory=list)
-    stated: bool = False  # the profile gave the names
+    stated: bool = False
     misfit: Line | None = None  # a line above the rows that has names, but not as many
 
     def rank(self) -> tuple[bool, float]:
@@ -79,7 +80,7 @@ def find(lines: list[str], profile: Profile, settings: ReadSettings, final: bool
         return None
     if not layout.named and not (settings.delimiter or settings.decimal or profile.delimiter):
         _refuse_lone_comma(lines[-1])
-    return Start(layout, profile, guess.first_row)
+    return Start(layout, profile, guess.first_row, guess.stated)
 
 
 def find_next(
@@ -91,18 +92,20 @@ def find_next(
         start = find(lines, profile, settings, final=True)
     except UserError:
         return None
-    if start is None or not start.layout.named or start.first_row == 0:
+    if start is None:
         return None
     layout, old = start.layout, table.layout
+    reshaped = len(lines) - start.first_row >= PATIENCE and not table.has_width(
+        table.split(lines[-1])
+    )
+    if not layout.named or start.first_row == 0:
+        return start if reshaped and not old.named else None  # the first row was a fragment
     shared = {name.lower() for name in layout.written} & {name.lower() for name in old.written}
     timed = time_columns.choose(layout, profile, settings).kind != "none"
     if table.time.kind != "none" and not timed:
         return None
     if not (
-        shared - {""}
-        or any(map(times.is_time_name, layout.written))
-        or profile.begins_header(lines[0])
-        or (len(lines) > PATIENCE and not table.has_width(table.split(lines[-1])))
+        shared - {""} or any(map(times.is_time_name, layout.written)) or start.stated or reshaped
     ):
         return None
     layout.instrument = layout.instrument or old.instrument
@@ -119,6 +122,8 @@ def _is_clear(guess: _Guess, profile: Profile) -> bool:
         return False
     if row.stamps and row.numbers and (guess.names or row.words <= row.values):
         return bool(guess.names) or guess.delimiter != SPACES or not row.begins_with_word
+    if row.numbers > 2 and time_columns.names_a_calendar(guess.names):
+        return True
     if any(map(times.is_time_name, guess.names)) and guess.delimiter != SPACES:
         return row.stamps > 0 or row.numbers > 1 or not row.begins_with_word
     if row.begins_with_word:
@@ -221,7 +226,10 @@ class _Search:
             comment = self._profile.is_comment(text)
             if line.stamps or not line.words or (line.like_a_row and not numbered):
                 continue
-            if len(row.cells) == 1 and (comment or (line.width == 1 and re.search("[,;]", text))):
+            if len(row.cells) == 1 and comment:
+                continue
+            if len(row.cells) == 1 and (parted := re.search(r"([,;])\S", text.rstrip(",;"))):
+                guess.misfit = self._judge(text, parted[1])  # the row may be a fragment
                 continue
             if not self._fits(_aligned(line.cells, row, delimiter), row):
                 if delimiter == SPACES and not line.names_a_time:
@@ -243,10 +251,15 @@ class _Search:
             return
         best = max(scores, key=lambda place: (scores[place], place))
         guess.names, guess.misfit = _aligned(above[best].cells, row, delimiter), None
-        guess.first_row = max(guess.first_row, best + 1)
-        below = above.get(best + 1)
-        if below and below.like_units and best + 1 < guess.first_row:
+        if (below := above.get(best + 1)) and below.like_units:
             guess.units = _aligned(below.cells, row, delimiter)
+        # Rows that were still in doubt may lie above a stray line, or an earlier copy of the names.
+        under = range(self._lines.index(self._lines[best]) + 1, len(self._lines))
+        guess.first_row = next(place for place in under if self._is_like_a_row(place, delimiter))
+
+    def _is_like_a_row(self, place: int, delimiter: str) -> bool:
+        text = self._lines[place]
+        return not self._profile.is_comment(text) and self._judge(text, delimiter).like_a_row
 
     def layout(self, guess: _Guess) -> Layout:
         head = "\n".join(self._lines[: guess.first_row])

@@ -13,7 +13,7 @@ _SYMBOL = (
     r"\^?[-⁻]?[\d¹²³]?"
 )
 _UNIT = re.compile(
-    rf"{_SYMBOL}(?:[ /*·._(]{{1,2}}{_SYMBOL}\)?){{0,5}}|[(\[].*[)\]]|[-1]|1/\w+"
+    rf"{_SYMBOL}(?:[ /*·._(]{{1,2}}{_SYMBOL}\)?){{0,5}}|[(\[].*[)\]]|-|1/\w+"
     r"|(?i:units?|utc|gmt|ts|rn|[ymdhs]{2,4}(?:[-/:. t][ymdhs]{2,4})+)"
 )
 
@@ -46,10 +46,13 @@ class Line:
 def judge(text: str, delimiter: str, fill_words: frozenset[str]) -> Line:
     cells = split(text, delimiter)
     spelling = Spelling(fill_words=fill_words)
-    kinds = [_kind(cell, spelling) for cell in cells if cell]
-    words = [cell for cell in cells if cell and _kind(cell, spelling) == "word"]
-    others = [cell for cell in cells if cell and not times.is_time_name(cell)]
+    given = [cell for cell in cells if cell]
+    kinds = [_kind(cell, spelling) for cell in given]
+    words = [cell for cell, kind in zip(given, kinds, strict=True) if kind == "word"]
+    others = [cell for cell in given if not times.is_time_name(cell)]
     units = sum(len(cell) < 40 and _UNIT.fullmatch(cell) is not None for cell in others)
+    # The only number that is a unit is 1, and `A,1` is likelier to be a row.
+    no_values = kinds.count("number") == (given.count("1") if units > 1 else 0)
     return Line(
         cells,
         filled(cells),
@@ -58,7 +61,7 @@ def judge(text: str, delimiter: str, fill_words: frozenset[str]) -> Line:
         kinds.count("stamp"),
         kinds[:1] == ["word"],
         any(map(times.is_time_name, words)),
-        0 < len(others) <= 2 * units,
+        no_values and 0 < len(others) <= 2 * units,
     )
 
 

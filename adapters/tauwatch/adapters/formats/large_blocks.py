@@ -1,7 +1,9 @@
 """Many regular lines at once, through pyarrow. Importing it takes a while, so do that late."""
 
 import contextlib
-from collections.abc import Sequence
+import math
+import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,11 +12,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
+from tauwatch.adapters.formats import stamps
 from tauwatch.adapters.formats.cells import PADDING, SPACES, Spelling
 from tauwatch.adapters.formats.table import NUMERALS, SIGNATURE, Table
-from tauwatch.core.samples import BLANK, Flags, Floats
+from tauwatch.core.samples import Flags, Floats
 
-_PLAIN_NUMBER = r"^[+-]?[0-9]+(?:[{mark}][0-9]+)?(?:[eE][+-]?[0-9]{{1,3}})?$"
+_PLAIN_NUMBER = r"^[+-]?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,3})?$"
+_SWAP_MARKS = bytes.maketrans(b".,", b",.")
+_DATE_AND_CLOCK = re.compile(r"\S+ \d\d:\S+")
 _SPACE_TO_PYTHON_ALONE = "\x1c\x1d\x1e\x1f"
 
 
@@ -58,30 +63,63 @@ class LargeBlock:
         return str(self._column(column)[row].as_py())
 
     def numbers(self, column: int, spelling: Spelling) -> Floats:
+        """pyarrow reads the cells that are plainly numbers, and `spelling` each other one."""
         cells = self._column(column)
-        if spelling.marks != ",":
-            # A cast that fails does so slowly, so try it on a few cells first.
-            with contextlib.suppress(pa.ArrowInvalid):
-                cells[:16].cast(pa.float64())
-                return np.array(cells.cast(pa.float64()))
-        pattern = _PLAIN_NUMBER.format(mark="," if spelling.marks == "," else ".")
-        is_plain = pc.match_substring_regex(cells, pattern)
-        plain = np.array(is_plain)
-        values = np.full(len(cells), BLANK)
-        values[plain] = pc.replace_substring(cells.filter(is_plain), ",", ".").cast(pa.float64())
-        others = cells.filter(pc.invert(is_plain)).dictionary_encode()
-        distinct = np.array([spelling.number(cell) for cell in others.dictionary.to_pylist()])
-        values[~plain] = distinct[np.array(others.indices)]
+        data = _bytes_of(cells)
+        pointed = cells
+        if spelling.marks == "," or ("," in spelling.marks and ord(",") in data):
+            # With the marks swapped, a point fails the cast and so is left to `spelling`.
+            swapped = pa.py_buffer(data.tobytes().translate(_SWAP_MARKS))
+            pointed = pa.StringArray.from_buffers(len(cells), cells.buffers()[1], swapped)
+        with contextlib.suppress(pa.ArrowInvalid):
+            pointed[:16].cast(pa.float64())  # a cast that fails does so slowly
+            return np.array(pointed.cast(pa.float64()))
+        plain = self.begins_with(column, NUMERALS)
+        try:
+            found = pointed.filter(plain).cast(pa.float64())
+        except pa.ArrowInvalid:
+            plain = np.array(pc.match_substring_regex(pointed, _PLAIN_NUMBER))
+            found = pointed.filter(plain).cast(pa.float64())
+        values = np.empty(len(cells))
+        values[plain] = found
+        values[~plain] = _each_distinct(cells.filter(~plain), spelling.number)
         return values
 
-    def iso_micros(self, columns: Sequence[int]) -> tuple[Floats, bool] | None:
+    def micros(self, columns: Sequence[int], day_first: bool | None) -> tuple[Floats, bool] | None:
         cells = self._joined(columns)
-        for zone in (None, "UTC"):
-            with contextlib.suppress(pa.ArrowInvalid):
-                cells[:1].cast(pa.timestamp("ns", zone))
-                nanos = np.asarray(cells.cast(pa.timestamp("ns", zone)).cast(pa.int64()))
-                return (nanos // 1000).astype(np.float64), zone is not None
-        return None
+        if found := _iso_micros(cells):
+            return found
+
+        def midnight(date: str) -> float:
+            stamp = stamps.parse(date, day_first) if stamps.is_date_alone(date) else None
+            return stamp[0] if stamp else math.nan
+
+        # Other dates are few, and the time of day after them is mostly written as ISO has it.
+        if not _DATE_AND_CLOCK.fullmatch(cells[0].as_py()):
+            return None
+        parts = pc.split_pattern(cells, " ", max_splits=1)
+        if (np.diff(parts.offsets) != 2).any():
+            return None
+        found = _iso_micros(
+            pc.binary_join_element_wise("1970-01-01", pc.list_element(parts, 1), " ")
+        )
+        days = _each_distinct(pc.list_element(parts, 0), midnight)
+        return (days + found[0], found[1]) if found and not np.isnan(days).any() else None
+
+
+def _iso_micros(cells: Any) -> tuple[Floats, bool] | None:
+    for zone in (None, "UTC"):
+        with contextlib.suppress(pa.ArrowInvalid):
+            cells[:1].cast(pa.timestamp("ns", zone))  # a cast that fails does so slowly
+            nanos = np.asarray(cells.cast(pa.timestamp("ns", zone)).cast(pa.int64()))
+            return (nanos // 1000).astype(np.float64), zone is not None
+    return None
+
+
+def _each_distinct(cells: Any, read: Callable[[str], float]) -> Floats:
+    coded = cells.dictionary_encode()
+    distinct = np.array([read(cell) for cell in coded.dictionary.to_pylist()], np.float64)
+    return distinct.take(np.array(coded.indices))
 
 
 def _bytes_of(cells: Any) -> NDArray[np.uint8]:

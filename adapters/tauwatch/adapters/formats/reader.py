@@ -7,6 +7,7 @@ import msgspec
 
 from tauwatch.adapters.formats import head
 from tauwatch.adapters.formats.blocks import Block, SmallBlock
+from tauwatch.adapters.formats.conventions import Conventions
 from tauwatch.adapters.formats.layout import Header, Layout
 from tauwatch.adapters.formats.lines import Lines
 from tauwatch.adapters.formats.profiles import JSON_LINES, LINE_PROTOCOL, PLAIN, Profile, known
@@ -256,18 +257,23 @@ class Reader:
 
     def _start(self, start: head.Start) -> None:
         state = self._state
-        if self.waiting and state.layout and state.layout.written != start.layout.written:
-            raise UserError(self.waiting)
         self._flush()
+        if (old := state.layout) and self.waiting:
+            if (old.written, old.delimiter) != (start.layout.written, start.layout.delimiter):
+                raise UserError(self.waiting)
+            start.layout.first_row = old.first_row  # so that the held rows are read as they came
+        elif old and old.delimiter != start.layout.delimiter:
+            state.memory.conventions = Conventions()
         pile, state.head = state.head, Pile()
         table = self._begin_table(start.layout, start.profile)
         state.memory.keep_only(table.names)
+        above = set(pile.lines[: start.first_row])
         for line, number in list(zip(pile.lines, pile.numbers, strict=True))[start.first_row :]:
             if table.profile.is_comment(line):
                 continue
             if table.is_row(line, cells := table.split(line)):
                 self._take_row(table, line, cells, number)
-            else:
+            elif line not in above:
                 self._reject(table, line, number)
 
     def _begin_table(self, layout: Layout, profile: Profile) -> Table:

@@ -21,12 +21,13 @@ _DATE = (
     r"|\d{1,4}[-/ .]{0,2}[a-z]{3,9}[-/ .,]{0,2}\d{2,4}|[a-z]{3,9}\.? \d\d?,? \d{4}"
 )
 _CLOCK = (
-    r"(\d\d?)(?:[:.]?(\d\d)(?:[:.]?(\d\d)(?:[.,:](\d{1,20}))?)?)?(?: ?([ap])\.?m\.?)?"
+    r"(\d\d?)(?:(?P<mark>[:.]?)(\d\d)(?:(?P=mark)(\d\d)(?:[.,:](\d{1,20}))?)?)?(?: ?([ap])\.?m\.?)?"
     r"(?: ?(z|utc|gmt)?(?:([+-])(\d\d?)(?::?(\d\d))?)?(?: utc)?)?"
 )
 _FLAGS = re.IGNORECASE | re.ASCII
 _STAMP = re.compile(
     rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({_DATE})"
+    r"(?: \d\d:\d\d:\d\d(?= \d))?"  # a date column's own midnight, before the time of day
     rf"(?:(?:,? {{1,3}}|[t_]|(?<=\d{{8}})){_CLOCK})?",
     _FLAGS,
 )
@@ -68,7 +69,7 @@ def parse(text: str, day_first: bool | None) -> Stamp | None:
     found = _STAMP.fullmatch(text)
     if found is None or (day := _day(found[1], day_first)) is None:
         return None
-    _, hour, minute, second, fraction, half, utc, sign, east_hours, east_minutes = found.groups()
+    _, hour, _, minute, second, fraction, half, utc, sign, east_hours, east_minutes = found.groups()
     hours, minutes, seconds = int(hour or 0), int(minute or 0), int(second or 0)
     if half:
         if hours > 12:

@@ -123,9 +123,10 @@ class Table:
         )
 
     def is_broken_row(self, line: str, cells: list[str]) -> bool:
-        """Whether a line that is no row cannot be the start of a header either."""
+        """Whether a line that is no row cannot be the start of another table either."""
         return (
-            _begins(cells[0], NUMERALS)
+            self.layout.named
+            and _begins(cells[0], NUMERALS)
             and self._is_value(cells[0])
             and not self.profile.begins_header(line)
         )
@@ -194,7 +195,7 @@ class Table:
         seconds = read_times(block, self.time, self._zone, day_first, memory.recent)
         if len(bad := np.flatnonzero(np.isnan(seconds))):
             row = int(bad[0])
-            places = [place for place in (*self.time.columns, *self.time.added) if place >= 0]
+            places = (*self.time.columns, *self.time.added)
             text = " ".join(block.cell(row, place) for place in places)
             why = f"{quoted(text)} is not a time"
             if stamps.order(text) and day_first is not None:

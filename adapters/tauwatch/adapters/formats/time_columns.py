@@ -12,6 +12,8 @@ from tauwatch.adapters.formats.rejects import quoted
 from tauwatch.adapters.formats.settings import COUNTS, ReadSettings
 from tauwatch.core.errors import UserError
 
+Part = Literal["hour", "minute", "second", "nanosecond", "hhmm", "hhmmss"]
+
 _PARTS = {
     "year": "year|yyyy|yy|yr",
     "month": "month|mon|mo|mm",
@@ -20,9 +22,11 @@ _PARTS = {
     "hour": "hour|hh|hr",
     "minute": "minute|min|mn|mm",
     "second": "seconds?|sec|ss",
+    "hhmm": "hhmm|hourminute|hrmin",
+    "hhmmss": "hhmmss",
 }
 CALENDAR_NAMES = ("year", "month", "day", "hour", "minute", "second")
-_SECONDS_IN = {"hour": 3600.0, "minute": 60.0, "second": 1.0}
+_OF_DAY: tuple[Part, ...] = ("hour", "minute", "second", "hhmm", "hhmmss")
 _MAY_BE_EPOCH = re.compile(r"|t|secs?|seconds|.*(?:time|epoch|unix|stamp).*|(?:cre|upd)atedat")
 _RECENT_EPOCH = (1e9, 2.2e9)  # what a column that is not named as a time must hold to be one
 _SPREADSHEET_DAYS = (25_569, 73_051)  # 1970 to 2100
@@ -33,11 +37,11 @@ _ADVICE = 'set time_column and time_format, or time_column = "none" to do withou
 
 @dataclass(frozen=True, slots=True)
 class TimeColumns:
-    """`text` joins its columns; `calendar` has a year, a month and a day, or a year and its day."""
+    """`text` joins its columns; `day` has a year, a month and a day, or a year and its day."""
 
-    kind: Literal["text", "epoch", "spreadsheet", "1904", "calendar", "none"]
+    kind: Literal["text", "epoch", "spreadsheet", "1904", "day", "month", "none"]
     columns: tuple[int, ...] = ()
-    added: dict[int, float] = field(default_factory=dict)  # seconds in one unit of each column
+    added: dict[int, Part] = field(default_factory=dict)  # columns of numbers that add to it
     pattern: str | None = None
     zone: str | None = None  # that the columns' names state
     note: str = ""
@@ -63,9 +67,17 @@ def choose(layout: Layout, profile: Profile, settings: ReadSettings) -> TimeColu
     found = (
         _epoch(layout, allowed, named)
         or _text(layout, allowed, named)
-        or _calendar(layout, allowed)
+        or _calendar(layout, allowed, named)
     )
     return found or _without_date(layout, named, bool(wanted))
+
+
+def names_a_calendar(names: list[str]) -> bool:
+    return any(re.fullmatch(_PARTS["year"], _part_name(name)) for name in names)
+
+
+def _part_name(name: str) -> str:
+    return times.plain(name).removeprefix("sample")
 
 
 def _place(layout: Layout, name: str) -> int:
@@ -117,7 +129,7 @@ def _epoch(layout: Layout, allowed: list[int], named: list[int]) -> TimeColumns 
         ):
             nanos = [each for each in allowed if _NANOSECONDS.fullmatch(names[each])]
             whole = ticks == 1 and count.is_integer()
-            return TimeColumns("epoch", (place,), dict.fromkeys(nanos[:whole], 1e-9))
+            return TimeColumns("epoch", (place,), dict.fromkeys(nanos[:whole], "nanosecond"))
     return None
 
 
@@ -133,32 +145,34 @@ def _text(layout: Layout, allowed: list[int], named: list[int]) -> TimeColumns |
     full = [place for place in dated if not stamps.is_date_alone(row[place])]
     if full and (full[0] in named or dated[0] not in named):
         in_utc = [place for place in full if place in named and _zone(layout, [place])]
-        columns = (in_utc or full)[:1]
-    else:
-        columns = dated[:1] + _time_of_day(layout, allowed, named, dated[0])
-    added = {} if len(columns) > 1 or full else _added(_parts(layout, allowed))
-    return TimeColumns("text", tuple(columns), added, zone=_zone(layout, columns))
+        date = (in_utc or full)[0]
+        is_midnight = row[date].endswith(" 00:00:00") and layout.written[date].lower() == "date"
+        columns = [date, *(_time_of_day(layout, named, named, date) if is_midnight else [])]
+        return TimeColumns("text", tuple(columns), zone=_zone(layout, columns))
+    columns = [dated[0], *_time_of_day(layout, allowed, named, dated[0])]
+    added = (
+        {}
+        if columns[1:]
+        else _added(layout, allowed, [each for each in named if each not in dated])
+    )
+    return TimeColumns("text", tuple(columns), added, zone=_zone(layout, [*columns, *added]))
 
 
 def _time_of_day(layout: Layout, allowed: list[int], named: list[int], date: int) -> list[int]:
     """The column that goes with a date, and the next if that holds AM or PM."""
     row = layout.first_row
-    for place in sorted(allowed, key=lambda place: (place not in named, abs(place - date - 0.1))):
-        compact = place in named and re.fullmatch(
-            r"\d{4}(?:\d\d(?:\.\d+)?)?|\d\d(?:\.\d\d){2}", row[place]
-        )
-        if place != date and (stamps.is_time_of_day(row[place]) or compact):
-            return [place, place + 1][: 1 + (row[place + 1 : place + 2] in (["AM"], ["PM"]))]
-    for place in named:
-        if place != date and Spelling().is_word(row[place]) and not stamps.is_stamp(row[place]):
-            raise UserError(f"the time of day {quoted(row[place])} cannot be read; {_ADVICE}")
+    nearest = sorted(allowed, key=lambda place: (place not in named, abs(place - date), -place))
+    for place in nearest:
+        dotted = place in named and re.fullmatch(r"\d\d?(?:\.\d\d){2}", row[place])
+        if place != date and (stamps.is_time_of_day(row[place]) or dotted):
+            return [place, place + 1] if row[place + 1 : place + 2] in (["AM"], ["PM"]) else [place]
     return []
 
 
 def _parts(layout: Layout, allowed: list[int]) -> dict[str, int]:
     found: dict[str, int] = {}
     for place in allowed:
-        name = times.plain(layout.written[place]).removeprefix("sample")
+        name = _part_name(layout.written[place])
         for part, spellings in _PARTS.items():
             # Elsewhere than after the hour, `min` is a minimum and `mm` is rain.
             before = {"minute": "hour", "second": "minute"}.get(part)
@@ -169,22 +183,28 @@ def _parts(layout: Layout, allowed: list[int]) -> dict[str, int]:
     return found
 
 
-def _added(parts: dict[str, int]) -> dict[int, float]:
-    return {parts[part]: seconds for part, seconds in _SECONDS_IN.items() if part in parts}
+def _added(layout: Layout, allowed: list[int], named: list[int]) -> dict[int, Part]:
+    """The columns of numbers that give the time of day. One that is `named` a time must be read."""
+    parts = _parts(layout, allowed)
+    added = {parts[part]: part for part in _OF_DAY if part in parts}
+    if added or not named:
+        return added
+    cell = layout.first_row[named[0]]
+    if re.fullmatch(r"\d{4}|\d{6}(?:\.\d+)?", cell):
+        return {named[0]: "hhmm" if len(cell) == 4 else "hhmmss"}
+    raise UserError(f"the time of day {quoted(cell)} cannot be read; {_ADVICE}")
 
 
-def _calendar(layout: Layout, allowed: list[int]) -> TimeColumns | None:
+def _calendar(layout: Layout, allowed: list[int], named: list[int]) -> TimeColumns | None:
     parts = _parts(layout, allowed)
     for needed in (("year", "month", "day"), ("year", "doy"), ("year", "month")):
         if all(part in parts for part in needed):
-            columns = [parts[part] for part in needed]
-            clocks = [place for place in allowed if stamps.is_time_of_day(layout.first_row[place])]
-            if len(needed) == 3 and clocks:
-                return TimeColumns("text", (*columns, clocks[0]))
-            # -1 stands for the day of monthly rows, which is the first.
-            return TimeColumns(
-                "calendar", (*columns, *[-1] * (needed[-1] == "month")), _added(parts)
-            )
+            columns = tuple(parts[part] for part in needed)
+            if needed[-1] == "month":
+                return TimeColumns("month", columns)
+            if len(needed) == 3 and (clock := _time_of_day(layout, allowed, named, columns[-1])):
+                return TimeColumns("text", (*columns, *clock))
+            return TimeColumns("day", columns, _added(layout, allowed, named))
     return None
 
 
