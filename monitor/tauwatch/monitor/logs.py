@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Hashable
 from typing import TextIO
 
-from tauwatch.core.text import printable as printable
+from tauwatch.core.text import printable
 
 LONGEST_MESSAGE = 2000
 _PRIORITIES = {logging.CRITICAL: 2, logging.ERROR: 3, logging.WARNING: 4, logging.INFO: 6}
