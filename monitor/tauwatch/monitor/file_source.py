@@ -1,6 +1,5 @@
 """A file, folder or glob as a source of samples."""
 
-import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
@@ -12,20 +11,19 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from tauwatch.adapters.formats import Profile, Reader, ReadSettings
+from tauwatch.adapters.formats.profiles import known
 from tauwatch.adapters.tail import short_name
 from tauwatch.core.errors import UserError
 from tauwatch.monitor.following.tailer import Tailer
-from tauwatch.monitor.names import safe_name
+from tauwatch.monitor.names import printable, safe_name
 from tauwatch.monitor.preview import Preview
 from tauwatch.monitor.selection import Selection, SelectionSettings
 from tauwatch.monitor.source import Delivery, SourceHealth
 
-log = logging.getLogger(__name__)
-
 POLL_SECONDS = 0.2
 DAY = 86400.0
-REFUSALS = ("file_refused", "file_unreadable")
-PREVIEW_VALUES = 1000  # of each feed
+REFUSALS = ("file_refused", "file_unreadable", "rows_held")
+PREVIEW_VALUES = 2_000_000
 
 # msgspec cannot inherit fields from two structs, and the table in the settings file is flat.
 if TYPE_CHECKING:
@@ -62,6 +60,7 @@ class FileSource:
         self._settings = settings
         self._profiles = profiles
         self._pattern = Path(settings.path).expanduser().absolute()
+        known(profiles, settings.format)
         self.name = settings.name or safe_name(short_name(self._pattern))
         self._health = SourceHealth(False, "starting")
 
@@ -93,7 +92,67 @@ class FileSource:
         return Tailer(self.name, self._pattern, positions, reader, selection, stop, clock)
 
     def preview(self, seconds: float) -> Preview:
-        return Preview()
+        """Reads as a first run would, from the oldest rows, until done or out of time."""
+        # A clock that is days ahead spares the wait for each file to show that it has ended.
+        tailer = self.tailer({}, Event(), lambda: time.time() + 3 * DAY)
+        preview, deadline, values = Preview(), time.monotonic() + seconds, 0
+        with closing(tailer.follower):
+            while True:
+                delivery = tailer.step()
+                preview.series += delivery.series
+                preview.rejects += [x for x in delivery.rejects if x.reason not in REFUSALS]
+                values += sum(len(series.values) for series in delivery.series)
+                enough = values > PREVIEW_VALUES or time.monotonic() > deadline
+                if not delivery.backlog or (enough and tailer.instruments.by_key):
+                    break
+        headers = tailer.intake.headers.values()
+        preview.format = ", ".join(sorted({header.format for header in headers}))
+        preview.notes += [_summary(tailer), *dict.fromkeys(x for h in headers for x in h.notes)]
+        preview.problems += _troubles(tailer).values()
+        if delivery.backlog:
+            preview.notes.append("only the oldest rows were read")
+        elif any(each.latest.progress.open_end for each in tailer.instruments.by_name.values()):
+            preview.notes.append("a last line has no end yet, so it waits")
+        if not tailer.follower.files:
+            preview.problems.append(f"no file matches {self._pattern}")
+        elif tailer.instruments.by_key and not preview.problems:
+            (preview.notes if delivery.backlog else preview.problems).extend(
+                tailer.selection.unused()
+            )
+            if not preview.series:
+                preview.problems.append("no feed is left; see include, exclude and where")
+        return preview
 
     def _judge(self, tailer: Tailer) -> SourceHealth:
-        return SourceHealth(True, "")
+        """Down if nothing can be read, or if a file that is being written cannot be."""
+        files, troubles = tailer.follower.files, _troubles(tailer)
+        unread = (
+            trail.stamp.size - trail.bookmark.offset for trail in tailer.follower.ledger.unread
+        )
+        backlog = sum(max(size, 0) for size in unread) + tailer.lobby.bytes_waiting
+        if not troubles:
+            reason = _summary(tailer) if files else f"no file matches {self._pattern} yet"
+            return SourceHealth(bool(files), printable(reason), backlog)
+        now = time.time()
+        modified = {path: files[path].modified if path in files else now for path in troubles}
+        newest = max(modified, key=modified.__getitem__)
+        up = modified[newest] < now - DAY and not troubles.keys() >= files.keys()
+        more = f" (and {len(troubles) - 1:,} more)" if len(troubles) > 1 else ""
+        return SourceHealth(up, printable(troubles[newest] + more), backlog)
+
+
+def _troubles(tailer: Tailer) -> dict[Path, str]:
+    latest = (instrument.latest for instrument in tailer.instruments.by_name.values())
+    doubts = {file.trail.origin: file.progress.doubt for file in latest if file.progress.doubt}
+    reasons = doubts | tailer.follower.troubles.refused
+    return {path: f"{path}: {why}" for path, why in reasons.items()}
+
+
+def _summary(tailer: Tailer) -> str:
+    files, empty = len(tailer.follower.files), len(tailer.follower.troubles.empty)
+    instruments = len(tailer.instruments.by_name)
+    return (
+        f"{files:,} {'file' if files == 1 else 'files'}"
+        + (f" from {instruments:,} instruments" if instruments > 1 else "")
+        + (f", {empty:,} without a row yet" if empty else "")
+    )

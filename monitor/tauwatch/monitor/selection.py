@@ -3,8 +3,10 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import islice
 from typing import TypeAlias, TypeVar
 
 import msgspec
@@ -168,7 +170,8 @@ class Selection:
                     continue  # a field that only the other rows have
             if plan.screened:
                 values = plan.screen(values)
-            series.append(Series(plan.feed, times, values, arrival, rows.units.get(column, "")))
+            unit = rows.units.get(column, "")
+            series.append(Series(plan.feed, times, values, arrival, unit and safe_name(unit)))
         return series
 
     def _plan(self, prefix: str, column: str) -> _Plan | None:
@@ -208,7 +211,9 @@ class Selection:
         """The rows that `where` keeps, by the value that they are split by."""
         for column in self.text_columns:
             if column not in rows.text:
-                self._reject("unknown_column", prefix, lacks_column(column, rows), count)
+                first = "unknown_column" not in self._rejects  # only its detail is kept
+                detail = lacks_column(column, {**rows.text, **rows.columns}) if first else ""
+                self._reject("unknown_column", prefix, detail, count)
                 return {}
         kept: Iterable[int] = range(count)
         for column, wanted in self._settings.where.items():
@@ -243,9 +248,11 @@ class Selection:
         self._rejects[reason] = Reject(reason, earlier.detail, earlier.count + count)
 
 
-def lacks_column(column: str, rows: Rows) -> str:
-    known = safe_name(", ".join({**rows.text, **rows.columns}))
-    return f"where or split_by names {column!r}, but there is no such column (found: {known})"
+def lacks_column(column: str, known: Collection[str]) -> str:
+    close = [each for each in known if each.casefold() == column.casefold()]
+    close = close or get_close_matches(column, [each[:100] for each in islice(known, 200)], 1)
+    hint = f"did you mean {close[0]!r}?" if close else f"found {safe_name(', '.join(known))}"
+    return f"where or split_by names {column!r}, but there is no such column; {hint}"
 
 
 def _spelt(cell: str) -> str:

@@ -47,7 +47,7 @@ class Follower(Generic[T]):
         self._unseen: dict[Path, Stamp | None] = dict.fromkeys(self.ledger.at)
         self._origins: dict[Path, Path] = {}  # of files that have left the glob
         self._copies: dict[Path, Trail] = {}
-        self._strayed: dict[Trail, None] = {}  # to be looked for
+        self._strayed: dict[Trail, Stamp] = {}  # to be looked for, with how they were last seen
         self._missing: dict[Trail, None] = {}  # looked for, but not yet given up
         self._open: dict[Trail, Content] = {}
         self._new: list[tuple[Trail, T]] = []
@@ -57,7 +57,7 @@ class Follower(Generic[T]):
             if trail.path and not self._finder.covers(trail.path):
                 self._adopt(trail.path, trail.origin)
             if trail.path != trail.origin:
-                self._strayed[trail] = None
+                self._strayed[trail] = trail.stamp
 
     @property
     def files(self) -> Mapping[Path, Stamp]:
@@ -81,7 +81,7 @@ class Follower(Generic[T]):
             if time.monotonic() > deadline:
                 break
         while self._strayed and not self._unseen and time.monotonic() < deadline:
-            self._search(self._strayed.popitem()[0], siblings)
+            self._search(*self._strayed.popitem(), siblings)
         if not self.surveying:
             self._tend_open(now)
             self._give_up()
@@ -174,7 +174,7 @@ class Follower(Generic[T]):
             return self.troubles.wait_for_rows(path, content.stamp)
         self.troubles.forget(path)
         bookmark = Bookmark.at_start(content, found[0])
-        for trail in self.ledger.beginning_with(bookmark.digest):
+        for trail in self.ledger.beginning_with(bookmark.digest, content.stamp.inode):
             if self._claims(trail, path, content):
                 return None
         if origin == path or is_rotation(path, of=origin):
@@ -187,19 +187,23 @@ class Follower(Generic[T]):
     def _claims(self, trail: Trail, path: Path, content: Content) -> bool:
         """Whether the file is this trail's new place, or a copy with nothing new in it."""
         match = trail.bookmark.compare(content)
-        if match is Match.OTHER:
+        if match is Match.OTHER or self._is_coincidence(trail, path):
             return False
-        try:
-            with Content(trail.path or path) as home:
-                if trail.path and trail.bookmark.compare(home) is Match.SAME:
+        if trail.path:
+            with suppress(FileNotFoundError), Content(trail.path) as home:
+                if trail.bookmark.compare(home) is Match.SAME:
                     return self._claims_copy(trail, home, path, content)
-        except FileNotFoundError:
-            pass
+            self._detach(trail)
         if match is Match.SAME:
             self._attach(trail, path, content)
         else:
             self._copies[path] = trail
         return True
+
+    def _is_coincidence(self, trail: Trail, path: Path) -> bool:
+        """A file that is overwritten with each reading may well hold an earlier reading again."""
+        small = trail.superseded and trail.origin == path and trail.bookmark.offset < WINDOW
+        return small and any(each.origin == path for each in self.ledger.current)
 
     def _claims_copy(self, trail: Trail, home: Content, path: Path, copy: Content) -> bool:
         size = copy.size()
@@ -239,7 +243,7 @@ class Follower(Generic[T]):
         if trail is None:
             return
         self.ledger.move(trail, None, self._clock())
-        self._strayed[trail] = None
+        self._strayed[trail] = trail.stamp
         held = self._open.get(trail)
         try:
             trail.drained = held is not None and trail.bookmark.compare(held) is Match.SAME
@@ -250,26 +254,28 @@ class Follower(Generic[T]):
         else:
             self._release(trail)
 
-    def _search(self, trail: Trail, siblings: Callable[[Path], Siblings]) -> None:
+    def _search(self, trail: Trail, seen: Stamp, siblings: Callable[[Path], Siblings]) -> None:
         """Look for a trail that has left its name, and for files rotated out after it."""
         self._missing[trail] = None
         idle = trail.superseded and self._clock() - trail.touched > OPEN_FOR
         if (idle and not trail.unread) or not self._finder.covers(trail.origin):
             return
-        since = trail.stamp.modified_ns
         copies = [path for path, original in self._copies.items() if original is trail]
         for path in (
             *copies,
-            *siblings(trail.origin.parent).like(trail.origin.stem, trail.stamp.inode),
+            *siblings(trail.origin.parent).like(trail.origin.stem, seen.inode),
         ):
             if path in self.files and path not in copies:
-                continue
+                continue  # it has been examined as it changed
             with suppress(OSError), Content(path) as content:
                 if trail.path is None and trail.bookmark.compare(content) is Match.SAME:
                     self._adopt(path, trail.origin)
                     self._copies.pop(path, None)
                     self._attach(trail, path, content)
-                elif is_rotation(path, of=trail.origin) and content.stamp.modified_ns >= since:
+                elif (
+                    is_rotation(path, of=trail.origin)
+                    and content.stamp.modified_ns >= seen.modified_ns
+                ):
                     self._adopt(path, trail.origin)
                     self._unseen[path] = content.stamp
 

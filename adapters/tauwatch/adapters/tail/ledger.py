@@ -1,6 +1,7 @@
 """The trails of one source, indexed, with a record of which have changed."""
 
 from collections.abc import Mapping
+from heapq import nsmallest
 from pathlib import Path
 
 from tauwatch.adapters.tail.trail import Trail
@@ -9,6 +10,7 @@ from tauwatch.adapters.tail.trail import Trail
 REMEMBER_FOR = 30 * 86400.0
 MOST_REMEMBERED = 10_000
 EXPIRE_EVERY = 3600.0
+MOST_ALIKE = 50
 
 
 class Ledger:
@@ -31,9 +33,13 @@ class Ledger:
             self.at[trail.path] = trail
         self.update(trail)
 
-    def beginning_with(self, digest: bytes) -> list[Trail]:
-        """The furthest read come first."""
-        return sorted(self._by_digest.get(digest, ()), key=lambda trail: -trail.bookmark.offset)
+    def beginning_with(self, digest: bytes, inode: int) -> list[Trail]:
+        """The likeliest to be the file with this inode, since any number may begin alike."""
+        return nsmallest(
+            MOST_ALIKE,
+            reversed(self._by_digest.get(digest, ())),
+            lambda trail: (trail.stamp.inode != inode, bool(trail.path), -trail.bookmark.offset),
+        )
 
     def update(
         self, trail: Trail, *, unread: bool | None = None, superseded: bool | None = None

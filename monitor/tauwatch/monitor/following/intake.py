@@ -1,17 +1,20 @@
 """Turns the bytes of begun files into a delivery, and keeps their progress in step with it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import product
 from threading import Event
 
 import msgspec
 
 from tauwatch.adapters.formats import Header, Reader
+from tauwatch.adapters.formats.profiles import JSON_LINES, LINE_PROTOCOL
 from tauwatch.adapters.tail import Follower, Trail
 from tauwatch.core.errors import UserError
 from tauwatch.core.samples import Reject, Rows
 from tauwatch.monitor.following.openings import Opening
 from tauwatch.monitor.following.progress import Followed, length
+from tauwatch.monitor.selection import lacks_column
 from tauwatch.monitor.source import Stopping
 
 LOOK_AHEAD = 1 << 18
@@ -19,13 +22,19 @@ LOOK_AHEAD = 1 << 18
 
 class Intake:
     def __init__(
-        self, follower: Follower[Opening], new_reader: Callable[[], Reader], stop: Event
+        self,
+        follower: Follower[Opening],
+        new_reader: Callable[[], Reader],
+        text_columns: Sequence[str],
+        stop: Event,
     ) -> None:
         self._follower = follower
         self._new_reader = new_reader
+        self._text_columns = text_columns
         self._stop = stop
         self._readers: dict[Followed, Reader] = {}  # of the files that are being written
         self.headers: dict[str, Header] = {}  # the latest of each instrument
+        self.unfinished: set[Followed] = set()  # superseded, but their ends not yet taken
         self.bytes_read = 0
 
     def read(self, file: Followed, limit: int) -> list[Rows]:
@@ -34,7 +43,11 @@ class Intake:
 
         def use(data: bytes, complete: bool) -> None:
             reader = self._readers.pop(file, None) or self.reader_of(file)
-            found.extend(self._admit(file, *reader.read(data)))
+            batch, rejects = reader.read(data)
+            self._require_columns(reader, batch)
+            found.extend(self._admit(file, batch, rejects))
+            if reader.waiting and not progress.doubt:
+                self._follower.troubles.report("rows_held", trail.origin, reader.waiting)
             if data:
                 if progress.finished and progress.open_end and data[:1] not in b"\r\n":
                     why = "its last line was taken as whole, but has now been added to"
@@ -43,7 +56,7 @@ class Intake:
                 progress.finished = False
             if not progress.timed:
                 progress.last = trail.touched
-            progress.reader = reader.save()
+            progress.reader, progress.doubt = reader.save(), reader.waiting
             self.bytes_read += len(data)
             if reader.header:
                 self.headers[progress.instrument] = reader.header
@@ -77,6 +90,11 @@ class Intake:
         self._follower.ledger.update(file.trail, superseded=superseded)
         if superseded:
             self._readers.pop(file, None)
+        self.track(file)
+
+    def track(self, file: Followed) -> None:
+        unfinished = file.trail.superseded and not file.progress.finished
+        (self.unfinished.add if unfinished else self.unfinished.discard)(file)
 
     def reader_of(self, file: Followed) -> Reader:
         reader = self._new_reader()
@@ -93,6 +111,14 @@ class Intake:
                     raise Stopping
                 self.bytes_read += len(data)
                 yield from filter(length, reader.read(data)[0])
+
+    def _require_columns(self, reader: Reader, batch: list[Rows]) -> None:
+        """A table is refused, not emptied, so that mending the setting brings its rows back."""
+        if reader.header is None or reader.header.format in (JSON_LINES, LINE_PROTOCOL):
+            return
+        for rows, column in product(batch, self._text_columns):
+            if column not in rows.text:
+                raise UserError(lacks_column(column, reader.header.columns))
 
     def _admit(self, file: Followed, batch: list[Rows], rejects: list[Reject]) -> list[Rows]:
         path = file.trail.path or file.trail.origin

@@ -19,8 +19,9 @@ class Lobby:
         key = name.folders, name.series, name.extension, arrival.opening.serial
         insort(self._queues.setdefault(key, []), arrival, key=lambda each: each.order)
 
-    def everyone(self) -> list[Arrival]:
-        return [arrival for queue in self._queues.values() for arrival in queue]
+    @property
+    def bytes_waiting(self) -> int:
+        return sum(each.trail.stamp.size for queue in self._queues.values() for each in queue)
 
     def heads(self) -> list[Arrival]:
         return [queue[0] for queue in self._queues.values() if queue]

@@ -8,7 +8,7 @@ from itertools import islice
 
 import numpy as np
 
-from tauwatch.adapters.formats import Reader
+from tauwatch.adapters.formats import Header, Reader
 from tauwatch.adapters.tail import Content
 from tauwatch.core.errors import UserError
 from tauwatch.core.samples import Reject, Rows
@@ -59,6 +59,8 @@ def identify(
         found = [rows for rows in batch if length(rows)]
     if found:
         return size, _opening(found[0], reader)
+    if reader.waiting:
+        raise UserError(reader.waiting)
     if sum(reject.count for reject in rejects) >= (1 if settled else MOST_REJECTS):
         raise UserError(_no_rows(rejects))
     return None
@@ -67,10 +69,7 @@ def identify(
 def continues(reader: Reader, opening: bytes) -> bool:
     """Whether a file begins with nothing but more rows for the reader of the one before."""
     header = reader.header
-    try:
-        batch, rejects = reader.read(opening)
-    except UserError:
-        return False
+    batch, rejects = reader.read(opening)
     lines = sum(bool(line.strip(b"\0 \t")) for line in opening.splitlines())
     return not rejects and sum(map(length, batch)) >= lines and reader.header == header
 
@@ -85,9 +84,10 @@ def _lines(content: Content) -> Iterator[bytes]:
 
 
 def _opening(rows: Rows, reader: Reader) -> Opening:
-    names = "\n".join(sorted(rows.columns)).encode(errors="replace")
+    header = reader.header or Header("", (), {})
+    names = "\n".join(sorted(header.columns)).encode(errors="replace")
     first = None if rows.times is None else float(rows.times[0])
-    return Opening(first, reader.header.instrument if reader.header else "", zlib.crc32(names))
+    return Opening(first, header.instrument, zlib.crc32(names))
 
 
 def _refuse_newest_first(found: list[Rows], reader: Reader, more: bytes) -> None:

@@ -29,6 +29,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
     open_end: bool = False  # the bytes so far stop within a line
     finished: bool = False  # and that line has been taken as it stood
     reader: bytes = b""
+    doubt: str = ""  # why the reader holds rows back
 
     @property
     def step(self) -> float | None:

@@ -91,8 +91,10 @@ class Succession:
         first, latest = arrival.opening.first, instrument.latest
         if kin is Kin.SAME:
             before = self._instruments.by_origin.get(arrival.trail.origin, latest)
+            if first is None or first >= latest.progress.first:
+                before = latest
             self._await_reading(before)
-            repeats = self._compare(arrival, before, math.inf)[0] if first is not None else 0
+            repeats = self._compare(arrival, before, math.inf)[0]
             return Place(instrument, kin, before, before is latest, repeats)
         if first is None or not latest.progress.timed:
             self._await_reading(latest)

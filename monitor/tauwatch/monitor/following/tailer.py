@@ -1,6 +1,5 @@
 """One round of following: look, read on, begin new files, and say what is to be committed."""
 
-import logging
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -13,17 +12,16 @@ from tauwatch.adapters.formats import Reader
 from tauwatch.adapters.tail import SETTLED_AFTER, Content, Follower, Kin, Trail, kinship
 from tauwatch.core.errors import UserError
 from tauwatch.core.samples import Reject, Rows, Series
+from tauwatch.monitor.following.handover import hand_over
 from tauwatch.monitor.following.instruments import Instruments
 from tauwatch.monitor.following.intake import Intake
 from tauwatch.monitor.following.lobby import Lobby
-from tauwatch.monitor.following.openings import Opening, continues, identify
+from tauwatch.monitor.following.openings import Opening, identify
 from tauwatch.monitor.following.progress import Followed, Progress
-from tauwatch.monitor.following.succession import Arrival, NotYet, Place, Succession, rivals
+from tauwatch.monitor.following.succession import Arrival, NotYet, Succession, rivals
 from tauwatch.monitor.names import printable
 from tauwatch.monitor.selection import Selection
 from tauwatch.monitor.source import Delivery
-
-log = logging.getLogger(__name__)
 
 ROUND_BYTES = 4 << 20  # for the files already begun, and again for new ones
 ROUND_SECONDS = 0.25
@@ -44,33 +42,36 @@ class Tailer:
         stop: Event,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self._name, self._new_reader, self._selection = name, new_reader, selection
+        self._name, self._new_reader, self.selection = name, new_reader, selection
         self._clock = clock
         self.follower = Follower(pattern, positions, self._identify, clock)
         self.instruments = Instruments(
             Followed(trail, msgspec.msgpack.decode(trail.notes, type=Progress))
             for trail in self.follower.ledger.trails.values()
         )
-        self.intake = Intake(self.follower, new_reader, stop)
+        self.intake = Intake(self.follower, new_reader, selection.text_columns, stop)
         self.lobby = Lobby()
         self._succession = Succession(
             self.instruments, self._is_behind, self.intake.look_ahead, clock
         )
         self._series: list[Series] = []
+        for file in self.instruments.by_key.values():
+            self.intake.track(file)
+            if file.progress.doubt and file.trail.path:  # new settings may have settled it
+                self.follower.ledger.update(file.trail, unread=True)
 
     def step(self) -> Delivery:
         follower = self.follower
         for trail, opening in follower.poll():
             self.lobby.add(Arrival(trail, opening, trail.touched))
-        due = self._due()
-        for file in due:
-            self._read(file, max(ROUND_BYTES // len(due), SMALLEST_SHARE))
+        self._read_on()
         more = follower.surveying or self._admit_arrivals()
         positions = follower.ledger.take_positions()
         for key, position in positions.items():
             if position is None:
+                self.intake.unfinished.discard(self.instruments.by_key[key])
                 self.instruments.remove(self.instruments.by_key[key])
-        rejects = follower.troubles.take_rejects() + self._selection.take_rejects()
+        rejects = follower.troubles.take_rejects() + self.selection.take_rejects()
         rejects = [Reject(each.reason, printable(each.detail), each.count) for each in rejects]
         series, self._series = self._series, []
         return Delivery(series, positions, rejects, more or bool(self._due()))
@@ -83,28 +84,39 @@ class Tailer:
         self.follower.refresh(trail)
         return trail.unread and self.follower.readable(trail)
 
-    def _due(self) -> list[Followed]:
-        """Of each instrument, the earliest file that has more to read."""
+    def _due(self) -> list[list[Followed]]:
+        """For each instrument, the files that have more to read, earliest first."""
         trails = filter(self.follower.readable, self.follower.ledger.unread)
         files = [self.instruments.by_key[trail.key] for trail in trails]
-        files.sort(key=lambda file: (not file.trail.superseded, file.progress.first), reverse=True)
-        return list({file.progress.instrument: file for file in files}.values())
+        due: dict[str, list[Followed]] = {}
+        for file in sorted(files, key=lambda x: (not x.trail.superseded, x.progress.first)):
+            due.setdefault(file.progress.instrument, []).append(file)
+        return list(due.values())
+
+    def _read_on(self) -> None:
+        """Each instrument gets an equal share of the round."""
+        due, deadline = self._due(), time.monotonic() + ROUND_SECONDS
+        for files in due:
+            until = self.intake.bytes_read + max(ROUND_BYTES // len(due), SMALLEST_SHARE)
+            for file in files:
+                self._read(file, until - self.intake.bytes_read)
+                if file.trail.unread or time.monotonic() > deadline:
+                    break
+        for file in list(self.intake.unfinished):
+            if not file.trail.unread and self._clock() - file.trail.touched >= SETTLED_AFTER:
+                self._deliver(file, self.intake.finish(file))
 
     def _read(self, file: Followed, limit: int) -> None:
-        trail = file.trail
-        was_read = trail.bookmark.offset > 0
+        late = file.trail.superseded and file.trail.bookmark.offset > 0
         found = self.intake.read(file, limit)
-        if trail.superseded and found and was_read:
+        if late and found:
             self._reconsider(file)
-        settled = self._clock() - trail.touched >= SETTLED_AFTER
-        if trail.superseded and settled and not trail.unread:
-            found += self.intake.finish(file)
         self._deliver(file, found)
 
     def _deliver(self, file: Followed, found: list[Rows]) -> None:
         prefix = "/".join(filter(None, (self._name, file.progress.instrument)))
         for rows in found:
-            self._series += self._selection.apply(prefix, rows, self._clock())
+            self._series += self.selection.apply(prefix, rows, self._clock())
 
     def _admit_arrivals(self) -> bool:
         """Begin the files whose turn has come, and say whether more could have been."""
@@ -139,7 +151,8 @@ class Tailer:
         if self._clock() < arrival.not_before or trail.path is None:
             raise NotYet
         kin, candidates = self._succession.candidates(arrival)
-        if any(kinship(trail.origin, each) >= max(kin, Kin.UNKNOWN) for each in waiting):
+        enough = min(max(kin, Kin.UNKNOWN), Kin.DATED)
+        if any(kinship(trail.origin, each) >= enough for each in waiting):
             raise NotYet  # an earlier file may belong in between
         place = self._succession.place(arrival, kin, candidates)
         if place is None and len(self.instruments.by_name) >= MOST_INSTRUMENTS:
@@ -162,7 +175,8 @@ class Tailer:
         )
         file = Followed(trail, progress)
         if place and place.before and place.latest:
-            self._hand_over(place, place.before, file)
+            last_rows = hand_over(self.follower, self.intake, place.before, file, place.kin)
+            self._deliver(place.before, last_rows)
         self.intake.store(file, superseded=bool(place and not place.latest))
         self.instruments.add(file)
         self._read(file, limit)
@@ -173,53 +187,14 @@ class Tailer:
         origin, opening = arrival.trail.origin, arrival.opening
         others = [each for each in self.lobby.heads() if each is not arrival]
         if not self.instruments.by_name and all(
-            kinship(origin, each.trail.origin) >= (Kin.COUNTED if opening.first is None else 1)
+            kinship(origin, each.trail.origin)
+            >= (Kin.COUNTED if opening.first is None else Kin.UNKNOWN)
             and each.opening.serial in ("", opening.serial)
             and (opening.first is None or each.opening.first != opening.first)
             for each in others
         ):
             return ""
         return self.instruments.new_name(origin, opening.serial, (x.trail.origin for x in others))
-
-    def _hand_over(self, place: Place, before: Followed, file: Followed) -> None:
-        """End the file before, and report what may have been lost between the two."""
-        old, known, progress = before.trail, before.progress, file.progress
-        report = self.follower.troubles.report
-        truncated = place.kin is Kin.SAME and known.inode == progress.inode
-        lost = old.path is None and not old.drained
-        cut = known.open_end and (truncated or lost)
-        headless = place.kin >= Kin.DATED and (cut or progress.columns != known.columns)
-        if headless and self._carry_on(before, file, join=cut and not lost):
-            pass
-        elif cut:
-            report("unfinished_line", old.origin, "it was truncated within a line")
-        if not cut:
-            self._deliver(before, self.intake.finish(before))
-        known.finished = True
-        self.intake.store(before, superseded=True)
-        if place.kin is Kin.SAME and not place.repeats:
-            gap = progress.first - known.last
-            if lost:
-                why = "rewritten; rows added to it since it was last read, if any, are lost"
-                report("file_replaced", old.origin, why)
-            elif known.timed and progress.timed and gap > 2 * known.widest_step > 0:
-                why = f"no rows for {gap:,.6g} s across a rotation; a file may be missing"
-                report("rotation_gap", old.origin, why)
-
-    def _carry_on(self, before: Followed, file: Followed, join: bool) -> bool:
-        """Give a file without a header the reader of the one before, as after copytruncate."""
-        try:
-            reader = self.intake.reader_of(before)
-            if before.progress.open_end and not join:
-                reader.read(b"\n")
-            state = reader.save()
-        except UserError:
-            return False
-        opening = next(self.follower.look_ahead(file.trail, file.trail.bookmark.opening), b"")
-        if not continues(reader, opening):
-            return False
-        file.progress.reader, file.progress.columns = state, before.progress.columns
-        return True
 
     def _reconsider(self, file: Followed) -> None:
         """A file that was thought to have ended has grown."""

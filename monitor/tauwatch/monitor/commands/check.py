@@ -1,0 +1,59 @@
+"""`tauwatch check`: validates the settings, and shows what each source gives."""
+
+from pathlib import Path
+from typing import Annotated, cast
+
+import typer
+
+app = typer.Typer()
+
+PIPED_WIDTH = 400
+
+
+@app.command()
+def check(
+    config: Annotated[
+        Path | None, typer.Argument(metavar="[CONFIG.toml]", help="A settings file.")
+    ] = None,
+    mqtt: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="Preview mqtt://HOST:PORT/FILTER. May be repeated."),
+    ] = None,
+    file: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Preview these files (quote it). May be repeated."),
+    ] = None,
+    seconds: Annotated[
+        float, typer.Option(min=0.1, max=86400, help="How long to listen to, or read, a source.")
+    ] = 5,
+) -> None:
+    """Validate the settings and preview each source. Nothing is stored, and no daemon disturbed.
+
+    Exits with 1 if a source needs attention, and with 2 if a setting is refused.
+    """
+    from rich.console import Console
+
+    from tauwatch.monitor.flags import gather
+    from tauwatch.monitor.pipeline.priming import check_archives
+    from tauwatch.monitor.preview import Previewable
+    from tauwatch.monitor.preview_printing import problems_of, show
+    from tauwatch.monitor.service import Setup
+
+    settings = gather(config, mqtt or [], file or [], None, None)
+    sources = Setup.of(settings, "check").recipes
+    check_archives(settings, ())
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = PIPED_WIDTH
+    console.print("The settings are valid.\n")
+    failed = 0
+    for name, recipe in sources.items():
+        with console.status("Looking…"):
+            preview = cast(Previewable, recipe.build()).preview(seconds)
+        problems = problems_of(preview)
+        show(console, name, preview, problems)
+        failed += bool(problems)
+    if failed:
+        console.print(f"Sources that need attention: {failed} of {len(sources)}.")
+        raise typer.Exit(1)
+    console.print("Nothing needs fixing.")

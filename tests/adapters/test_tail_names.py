@@ -1,0 +1,90 @@
+from pathlib import Path
+
+import pytest
+
+from tauwatch.adapters.tail import Kin, is_rotation, kinship, short_name
+from tauwatch.adapters.tail.finder import Finder
+
+FILES = ["a.csv", "b.dat", "c[1].csv", ".h.csv", "p.png", "x/a.csv", "x/y/a.csv", "z/d.csv.part"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "found"),
+    [
+        ("a.csv", ["a.csv"]),
+        ("*.csv", ["a.csv", "c[1].csv"]),
+        ("c[1].csv", ["c[1].csv"]),
+        ("[ab].*", ["a.csv", "b.dat"]),
+        (".*", [".h.csv"]),
+        ("*.png", ["p.png"]),
+        ("*/a.csv", ["x/a.csv"]),
+        ("**/a.csv", ["a.csv", "x/a.csv", "x/y/a.csv"]),
+        ("**/y/**", ["x/y/a.csv"]),
+        ("x", ["x/a.csv", "x/y/a.csv"]),
+        ("", ["a.csv", "b.dat", "c[1].csv", "x/a.csv", "x/y/a.csv"]),
+    ],
+)
+def test_patterns_find_files_that_come_later_and_lose_those_that_go(tmp_path, pattern, found):
+    root = tmp_path / "data"
+    finder = Finder(root / pattern)
+    assert finder.poll(0, set()) == {}
+    for name in FILES:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    expected = {root / name for name in found}
+    assert set(finder.poll(1, set())) == expected
+    assert {root / name for name in FILES if finder.covers(root / name)} == expected
+    assert finder.poll(2, set()) == {}
+    root.rename(tmp_path / "gone")
+    assert finder.poll(3, set()) == dict.fromkeys(expected)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "kin"),
+    [
+        ("CF1-20150831-171845Z-Log.dat", "CF1-20150901-001845Z-Log.dat", Kin.DATED),
+        ("CF1-20150831-171845Z-Log.dat", "CF2-20150901-001845Z-Log.dat", Kin.OTHER),
+        ("2016-12-11T190000_AIU-1.data", "2016-12-11T193000_AIU-1.data", Kin.DATED),
+        ("161210_000000.str", "161211_000000.str", Kin.DATED),
+        ("161210_000000.str", "161211_000000.stc", Kin.OTHER),
+        ("ts_2012_06_07_1245.dat", "ts_2012_06_07_1300.dat.gz", Kin.DATED),
+        ("t_2026_031.dat", "t_2026_032.dat", Kin.DATED),
+        ("t 31.01.2026.csv", "t 01.02.2026.csv", Kin.DATED),
+        ("t.dat", "t.dat.1.backup", Kin.DATED),
+        ("t.csv", "t.csv-20260101.gz", Kin.DATED),
+        ("t.csv", "t.1.csv", Kin.DATED),
+        ("t_2026-01-01.csv", "t_2026-01-01 (1).csv", Kin.COUNTED),
+        ("run099.csv", "run100.csv", Kin.COUNTED),
+        ("room101.csv", "room102.csv", Kin.UNKNOWN),
+        ("unit1_2026-01-01.csv", "unit2_2026-01-02.csv", Kin.OTHER),
+        ("room_101_2026-01-01.csv", "room_102_2026-01-02.csv", Kin.OTHER),
+        ("2026-01-01_unit1.csv", "2026-01-02_unit2.csv", Kin.OTHER),
+        ("a/t.csv", "b/t.csv", Kin.OTHER),
+        ("10.0.0.1", "10.0.0.2", Kin.UNKNOWN),
+    ],
+)
+def test_kinship(one, other, kin):
+    one, other = Path("/data", one), Path("/data", other)
+    assert kinship(one, other) is kinship(other, one) is kin
+
+
+@pytest.mark.parametrize("name", ["t2.csv", "t_2.csv", "t.csv2", "t.json", "tt.csv.1"])
+def test_a_neighbour_is_no_rotation(name):
+    assert not is_rotation(Path(name), of=Path("t.csv"))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "name"),
+    [
+        ("/data/tower/*.dat", "tower"),
+        ("/data/tower/CR3000_flux*.dat", "CR3000_flux"),
+        ("/data/picarro/**/*.dat", "picarro"),
+        ("/data/picarro", "picarro"),
+        ("/data/co2.csv", "co2"),
+        ("/data/co2.csv*", "co2"),
+        ("/data/lab/2026/2026-*.csv.gz", "lab"),
+        ("/*", "file"),
+    ],
+)
+def test_default_source_name(pattern, name):
+    assert short_name(Path(pattern)) == name

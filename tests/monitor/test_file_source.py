@@ -1,0 +1,73 @@
+import os
+import time
+from contextlib import contextmanager
+from threading import Event, Thread
+
+import msgspec
+import pytest
+
+from support import wait_for
+from tailing import count, rows, table
+from tauwatch.core.errors import UserError
+from tauwatch.monitor.file_source import FileSource, FileSourceSettings
+
+
+@contextmanager
+def running(path):
+    source, stop, values = FileSource(FileSourceSettings(path=str(path))), Event(), []
+
+    def deliver(delivery):
+        values.extend(value for series in delivery.series for value in series.values)
+
+    thread = Thread(target=source.run, args=({}, deliver, stop))
+    thread.start()
+    try:
+        yield source, values
+    finally:
+        stop.set()
+        thread.join(60)
+    assert not thread.is_alive()
+
+
+def test_follows_a_file_that_comes_later_and_shows_its_health(tmp_path):
+    path = tmp_path / "lab" / "co2.csv"
+    with running(path) as (source, values):
+        assert source.name == "co2"
+        wait_for(lambda: "no file matches" in source.health().reason)
+        assert not source.health().up
+        path.parent.mkdir()
+        path.write_text(table(0, 3))
+        wait_for(lambda: values == count(0, 3))
+        with path.open("a") as file:
+            file.write(rows(3, 5))
+        wait_for(lambda: values == count(0, 5))
+        assert (source.health().up, source.health().backlog_bytes) == (True, 0)
+
+
+def test_refused_file_takes_the_source_down_only_while_it_is_recent(tmp_path):
+    (tmp_path / "good.csv").write_text(table(0, 3))
+    vague = tmp_path / "vague\x1b.csv"
+    vague.write_text("time,y\n01/02/2026 00:00:00,1\n")
+    with running(tmp_path) as (source, values):
+        wait_for(lambda: values == count(0, 3))
+        assert not source.health().up
+        assert "vague\\x1b.csv" in source.health().reason
+        os.utime(vague, (0, time.time() - 2 * 86400))
+        wait_for(lambda: source.health().up)
+        assert "vague" in source.health().reason
+
+
+def test_one_flat_table_holds_every_key():
+    keys = {"path": "/a", "timezone": "Europe/Oslo", "include": "x", "name": "n"}
+    settings = msgspec.convert(keys, FileSourceSettings)
+    assert (settings.reading().timezone, settings.include) == ("Europe/Oslo", "x")
+    with pytest.raises(msgspec.ValidationError, match="inclde"):
+        msgspec.convert({"path": "/a", "inclde": "x"}, FileSourceSettings)
+
+
+@pytest.mark.parametrize(
+    "bad", [{"path": ""}, {"name": "a\n"}, {"name": ""}, {"encoding": "x"}, {"split_limit": 0}]
+)
+def test_bad_settings_are_refused_by_name(bad):
+    with pytest.raises(UserError, match=next(iter(bad))):
+        FileSourceSettings(**{"path": "/a"} | bad)
