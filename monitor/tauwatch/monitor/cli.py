@@ -1,24 +1,40 @@
 """The `tauwatch` command."""
 
-import importlib
-import importlib.util
 import sys
+from typing import Annotated
 
 import typer
 
 from tauwatch.core.errors import UserError
+from tauwatch.core.text import printable
+from tauwatch.monitor.commands import alerts, analyze, backup, check, demo, run, simulate
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (demo, run, check, analyze, alerts, simulate, backup):
+    app.add_typer(command.app)
 
-for name in ("demo", "run", "check", "analyze", "alerts", "simulate", "backup"):
-    module = f"tauwatch.monitor.commands.{name}"
-    if importlib.util.find_spec(module):
-        app.add_typer(importlib.import_module(module).app)
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"tauwatch {version('tauwatch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _tauwatch(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    """Tells when an instrument's feed is sampled below its mixing scale, or has changed."""
 
 
 def main() -> None:
     try:
-        app()
+        app(prog_name="tauwatch")
     except UserError as error:
-        print(f"tauwatch: {error}", file=sys.stderr)
+        lines = (printable(line) for line in str(error).split("\n"))
+        print("tauwatch:", "\n".join(lines), file=sys.stderr)
         sys.exit(2)

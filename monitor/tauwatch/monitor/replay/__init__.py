@@ -1,0 +1,1 @@
+"""Replays files through the engine, for `tauwatch analyze`."""

@@ -1,0 +1,161 @@
+"""Reads one record, which is a file or several joined, into its feeds."""
+
+import contextlib
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tauwatch.adapters.formats import Header, Profile, ReadSettings, read_file
+from tauwatch.core.alert import iso_time
+from tauwatch.core.errors import UserError
+from tauwatch.core.samples import Reject, Rows, Series
+from tauwatch.core.settings import FeedSettings
+from tauwatch.monitor.replay.summary import Replay
+from tauwatch.monitor.selection import Selection, SelectionSettings
+
+MOST_FEEDS = 20_000
+NAMES_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Job:
+    paths: Sequence[Path]
+    source: str
+    columns: Sequence[str]  # none for all
+    reading: ReadSettings
+    selection: SelectionSettings
+    profiles: Sequence[Profile]
+    analysis: Callable[[str], FeedSettings]  # by feed
+
+
+@dataclass
+class Outcome:
+    feeds: list[dict[str, Any]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+
+def analyse(job: Job, workers: Executor, progress: Callable[[int], None]) -> Outcome:
+    """A record with a file that cannot be read gives no figures, since they would mislead."""
+    record = _Record(job, workers, progress)
+    try:
+        for path in _in_time_order(job):
+            record.read(path)
+    except UserError as error:
+        return Outcome(errors=[str(error)])
+    return record.finish()
+
+
+@contextlib.contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def _in_time_order(job: Job) -> Sequence[Path]:
+    """As given, unless every file has times."""
+    if len(job.paths) == 1 or not all(path.is_file() for path in job.paths):
+        return job.paths
+    starts = {}
+    for path in job.paths:
+        with _naming(path):
+            batches = read_file(path, job.reading, job.profiles)
+            first = next((rows for found, _ in batches for rows in found), None)
+        if first is None or first.times is None:
+            return job.paths
+        starts[path] = first.times[0]
+    return sorted(starts, key=starts.__getitem__)
+
+
+class _Record:
+    def __init__(self, job: Job, workers: Executor, progress: Callable[[int], None]) -> None:
+        self._job, self._workers, self._progress = job, workers, progress
+        self._selection = Selection(job.selection)
+        self._replays: dict[str, Replay] = {}
+        self._paths: list[str] = []
+        self._headers: list[Header] = []
+        self._seen: set[str] = set()
+        self._rejected: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+        self._start, self._end = math.inf, -math.inf
+
+    def read(self, path: Path) -> None:
+        job, text = self._job, self._selection.text_columns
+        self._paths.append(str(path))
+        wanted, describe = set(job.columns) or None, self._headers.append
+        with _naming(path):
+            batches = read_file(
+                path, job.reading, job.profiles, text, wanted, self._progress, describe
+            )
+            for found, rejects in batches:
+                for rows in found:
+                    self._take(rows)
+                self._count(path, [*rejects, *self._selection.take_rejects()])
+
+    def finish(self) -> Outcome:
+        file, headers = self._paths[0], self._headers
+        shared = {
+            "file": file,
+            "files": self._paths,
+            "source": self._job.source,
+            "format": headers[0].format if headers else "npy",
+            "start": iso_time(self._start) if math.isfinite(self._start) else None,
+            "end": iso_time(self._end) if math.isfinite(self._end) else None,
+            "rejected": dict(self._rejected),
+        }
+        summaries = self._workers.map(Replay.summary, self._replays.values())
+        notes = [f"{file}: {note}" for note in dict.fromkeys(n for h in headers for n in h.notes)]
+        notes += [f"{self._examples[why]} ({n:,} skipped)" for why, n in self._rejected.items()]
+        if len(instruments := sorted({header.instrument for header in headers})) > 1:
+            notes.append(f"the joined files name different instruments: {', '.join(instruments)}")
+        errors = [self._lacks(name) for name in self._job.columns if name not in self._seen]
+        if not (self._replays or errors):
+            errors.append("no column holds numbers to analyse")
+        feeds = [shared | summary for summary in summaries]
+        return Outcome(feeds, notes, [f"{file}: {error}" for error in errors])
+
+    def _take(self, rows: Rows) -> None:
+        self._seen.update(rows.columns)
+        if rows.times is not None and len(rows.times):
+            self._start = min(self._start, float(np.min(rows.times)))
+            self._end = max(self._end, float(np.max(rows.times)))
+        series = self._selection.apply(self._job.source, rows, None)
+        replays = [self._replay_of(each) for each in series]
+        # Short series cost less than handing them to a thread.
+        spread = len(series) > 1 and len(series[0].values) > 2000
+        list((self._workers.map if spread else map)(Replay.push, replays, series))
+
+    def _replay_of(self, series: Series) -> Replay:
+        if series.feed not in self._replays:
+            if len(self._replays) >= MOST_FEEDS:
+                raise UserError(f"it has over {MOST_FEEDS:,} feeds; choose some with --column")
+            self._replays[series.feed] = Replay(series.feed, self._job.analysis(series.feed))
+        return self._replays[series.feed]
+
+    def _count(self, path: Path, rejects: list[Reject]) -> None:
+        for reject in rejects:
+            self._rejected[reject.reason] += reject.count
+            self._examples.setdefault(reject.reason, f"{path}: {reject.detail}")
+
+    def _lacks(self, column: str) -> str:
+        known = list(dict.fromkeys(name for header in self._headers for name in header.columns))
+        if column in known:
+            return f"the column {column!r} is no feed: it holds times, record numbers or text"
+        if not known:
+            return f"there is no column {column!r}: an array has 'value', or 'column_1' and so on"
+        close = get_close_matches(column.casefold(), [name.casefold() for name in known], 1)
+        shown = [name for name in known if name.casefold() in close] or known
+        more = ", …" if len(shown) > NAMES_SHOWN else ""
+        names = ", ".join(map(repr, shown[:NAMES_SHOWN])) + more
+        return f"there is no column {column!r}; " + (
+            f"did you mean {names}?" if close else f"it has {names}"
+        )

@@ -1,0 +1,71 @@
+"""One feed's replay, and what is told of it at the end."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from tauwatch.core import wording
+from tauwatch.core.alert import fold_events
+from tauwatch.core.feed import Feed
+from tauwatch.core.results import Event, State
+from tauwatch.core.samples import Series
+from tauwatch.core.scale import LARGEST_BIN
+from tauwatch.core.settings import FeedSettings
+
+MOST_KEPT = 2_000_000
+# A record this reversed for this many windows gets a scale, even where chance is not ruled out.
+STEADY_RBAR, STEADY_WINDOWS = 0.9, 4
+
+
+class Replay:
+    def __init__(self, name: str, settings: FeedSettings) -> None:
+        self.name, self.unit = name, ""
+        # Enough samples to give the largest bin two whole windows.
+        self._feed = Feed(settings, keep=min(2 * settings.window * LARGEST_BIN, MOST_KEPT))
+        self._events: list[Event] = []
+        self._count, self._mean = 0, 0.0
+
+    def push(self, series: Series) -> None:
+        values = np.asarray(series.values, np.float64)
+        self._events += self._feed.push(series.times, values)
+        self.unit = series.unit or self.unit
+        finite = np.isfinite(values)
+        valid = values if finite.all() else values[finite]
+        if len(valid):
+            self._count += len(valid)
+            share = len(valid) / self._count
+            # Divided first, so that the largest numbers cannot overflow.
+            self._mean = self._mean * (1 - share) + float((valid / self._count).sum())
+
+    def summary(self) -> dict[str, Any]:
+        """As `--json` prints it, less what belongs to the file."""
+        feed, settings = self._feed, self._feed.settings
+        status, apen, (pe, rbar) = feed.status(), feed.apen(), feed.means()
+        long = status.samples >= STEADY_WINDOWS * settings.window
+        steady = status.state is State.UNRESOLVED and long and (rbar or 0) >= STEADY_RBAR
+        found = feed.mixing_scale() if status.state is State.MIXED or steady else None
+        scale = found and found.scale
+        alerts = fold_events(self.name, self._events, settings=dataclasses.asdict(settings))
+        return {
+            "feed": self.name,
+            "unit": self.unit,
+            "samples": status.samples,
+            "missing": status.missing,
+            "breaks": status.breaks,
+            "interval": status.interval,
+            "mean": self._mean if self._count else None,
+            "taus": list(settings.taus),
+            "pe": pe if any(value is not None for value in pe) else None,
+            "rbar": rbar,
+            "apen": apen,
+            "tie_share": status.tie_share,
+            "last": {"pe": list(status.pe), "rbar": status.rbar, "apen": apen},
+            "verdict": status.state.value,
+            "reason": status.reason,
+            "mixing_scale": scale,
+            "mixing_scale_seconds": scale * status.interval if scale and status.interval else None,
+            "advice": found and wording.advice(found, status.interval),
+            "rbar_by_bin_size": found and list(found.curve),
+            "alerts": [alert.to_json() for alert in alerts],
+        }
