@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench faults soak
 
 demo: .venv/installed
 	$(BIN)/tauwatch demo
@@ -17,6 +17,12 @@ lint: .venv/installed-dev
 
 bench: .venv-peers/installed
 	.venv-peers/bin/python benchmarks/kernels.py
+
+faults: .venv/installed-dev
+	$(BIN)/python benchmarks/faults.py --kills 200
+
+soak: .venv/installed-dev
+	$(BIN)/python benchmarks/soak.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
