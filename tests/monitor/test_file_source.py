@@ -41,7 +41,7 @@ def test_follows_a_file_that_comes_later_and_shows_its_health(tmp_path):
         with path.open("a") as file:
             file.write(rows(3, 5))
         wait_for(lambda: values == count(0, 5))
-        assert (source.health().up, source.health().backlog_bytes) == (True, 0)
+        wait_for(lambda: (source.health().up, source.health().backlog_bytes) == (True, 0))
 
 
 def test_refused_file_takes_the_source_down_only_while_it_is_recent(tmp_path):
@@ -50,8 +50,8 @@ def test_refused_file_takes_the_source_down_only_while_it_is_recent(tmp_path):
     vague.write_text("time,y\n01/02/2026 00:00:00,1\n")
     with running(tmp_path) as (source, values):
         wait_for(lambda: values == count(0, 3))
+        wait_for(lambda: "vague\\x1b.csv" in source.health().reason)
         assert not source.health().up
-        assert "vague\\x1b.csv" in source.health().reason
         os.utime(vague, (0, time.time() - 2 * 86400))
         wait_for(lambda: source.health().up)
         assert "vague" in source.health().reason

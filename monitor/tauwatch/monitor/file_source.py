@@ -21,6 +21,7 @@ from tauwatch.monitor.selection import Selection, SelectionSettings
 from tauwatch.monitor.source import Delivery, SourceHealth
 
 POLL_SECONDS = 0.2
+HEALTH_SHARE = 0.003  # of a core, at most
 DAY = 86400.0
 REFUSALS = ("file_refused", "file_unreadable", "rows_held")
 PREVIEW_VALUES = 2_000_000
@@ -67,11 +68,15 @@ class FileSource:
     def run(
         self, positions: Mapping[str, bytes], deliver: Callable[[Delivery], None], stop: Event
     ) -> None:
-        tailer = self.tailer(positions, stop)
+        tailer, judge_at = self.tailer(positions, stop), 0.0
         with closing(tailer.follower):
             while not stop.is_set():
                 delivery = tailer.step()
-                self._health = self._judge(tailer)
+                if time.monotonic() >= judge_at:
+                    began = time.thread_time()
+                    self._health = self._judge(tailer)
+                    # With thousands of refused files, judging each round would not be cheap.
+                    judge_at = time.monotonic() + (time.thread_time() - began) / HEALTH_SHARE
                 if delivery.series or delivery.positions or delivery.rejects:
                     deliver(delivery)
                 if not delivery.backlog:

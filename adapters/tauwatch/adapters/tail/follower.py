@@ -20,6 +20,7 @@ from tauwatch.core.errors import UserError
 T = TypeVar("T")
 
 SLICE = 0.25  # seconds that one poll may spend on opening files
+MISSING_FOR = 3.0  # seconds, since a file that is renamed during a poll can be missed by it
 MOST_OPEN = 32
 OPEN_FOR = 600.0  # seconds after its last write that a file is held open, to survive a rename
 
@@ -84,7 +85,7 @@ class Follower(Generic[T]):
             self._search(*self._strayed.popitem(), siblings)
         if not self.surveying:
             self._tend_open(now)
-            self._give_up()
+            self._give_up(now)
             if self.files:  # else a share may be unmounted
                 self.ledger.expire(now)
         new, self._new = self._new, []
@@ -284,10 +285,11 @@ class Follower(Generic[T]):
             self._origins[path] = origin
             self._finder.look(path)
 
-    def _give_up(self) -> None:
+    def _give_up(self, now: float) -> None:
         awaited = set(self._copies.values()) if self._missing else ()
         for trail in list(self._missing):
-            if trail.path is None and trail.unread and (trail in self._open or trail in awaited):
+            hope = trail in self._open or trail in awaited or now < trail.missed + MISSING_FOR
+            if trail.path is None and trail.unread and hope:
                 continue
             del self._missing[trail]
             if trail.path is None and trail.unread:

@@ -5,13 +5,16 @@ from typing import Annotated, cast
 
 import typer
 
+from tauwatch.core.errors import UserError
+
 app = typer.Typer()
 
 PIPED_WIDTH = 400
 
 
-@app.command()
+@app.command(context_settings={"allow_extra_args": True})
 def check(
+    context: typer.Context,
     config: Annotated[
         Path | None, typer.Argument(metavar="[CONFIG.toml]", help="A settings file.")
     ] = None,
@@ -31,6 +34,8 @@ def check(
 
     Exits with 1 if a source needs attention, and with 2 if a setting is refused.
     """
+    if context.args:
+        raise UserError("give one settings file at most, and put quotes around the glob of --file")
     from rich.console import Console
 
     from tauwatch.monitor.flags import gather
