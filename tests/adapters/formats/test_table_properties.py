@@ -16,6 +16,7 @@ from tauwatch.core.errors import UserError
 
 FILES = [text for _, _, text in documented_examples()] + [
     "x,y\n1.5,2\n3,4.5\n",
+    "x,y\r\r\n1.5,2\r\r\n3,4.5\r\r\n",
     "x\n1,5\n2\n",
     "1.5 2\n3 4\n",
     "site\tx\ty\nMoor\t1\t2,5\nFen\t\t1.234\n",
@@ -73,9 +74,11 @@ def test_large_blocks_read_as_small_ones(text, zone):
         assert outcome(text, timezone=zone) == small
 
 
-@pytest.mark.parametrize("text", [text for text in FILES if "{" not in text and "=" not in text])
+@pytest.mark.parametrize(
+    "text", [text for text in FILES if not {*"{=*"} & {*text} and "Plot" not in text]
+)
 def test_regular_rows_do_go_through_pyarrow(text):
-    text += text.splitlines(keepends=True)[-1] * 1100
+    text += "".join(text.splitlines(keepends=True)[-2:]) * 1100
     with (
         mock.patch.object(reader, "LARGE_BLOCK", 100),
         mock.patch.object(large_blocks, "LargeBlock", wraps=large_blocks.LargeBlock) as spy,

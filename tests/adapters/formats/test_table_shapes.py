@@ -49,6 +49,7 @@ SAME = {
     "bookkeeping": f"Record,time,co2,temp,CRC\n1,{A},1.5,20,77\n2,{B},2.5,21,78\n",
     "repeated header": f"time,co2,temp\n{A},1.5,20\n\ufefftime,co2,temp\n{B},2.5,21\n",
     "reordered header": f"time,co2,temp\n{A},1.5,20\nRestarted\ntemp;time;co2\n21;{B};2.5\n",
+    "line break in a cell": f'time,"a\nnote",co2,temp\n{A},"x\ny",1.5,20\n{B},"x\ny",2.5,21\n',
     "signed": CLEAN + "\n-----BEGIN PGP MESSAGE-----\n\n1234\n-----END PGP MESSAGE-----\n",
 }
 
@@ -137,6 +138,7 @@ def test_a_column_may_begin_without_numbers():
         (f"{C},9,9,9", "cell_count"),
         (f"2024-03-20 10{C},9,9", "bad_time"),
         (",9,9", "bad_time"),
+        ('"2024-03-20 10:', "cell_count"),
         ("2024-02-30 10:00:00,9,9", "bad_time"),
         ("Total,4,41", "not_a_row"),
         ("sensor,not,ready", "not_a_row"),
@@ -173,6 +175,11 @@ def test_a_bad_cell_costs_no_other():
     assert result.details == ["line 3: '1_0' in the column 'a' is not a number"]
 
 
+def test_a_space_in_a_cell_shifts_no_column():
+    result = read("date\ttime\ta\tb\n2024-03-20\t10:00\tabout 1\t2\n2024-03-20\t10:01\t3\t4\n")
+    assert result.values == {"a": [3], "b": [2, 4]}
+
+
 def test_half_a_row_and_nuls_are_dropped_in_bounded_memory():
     reader = Reader(ReadSettings())
     reader.read(f"time,x\n{A},1\n{B},2".encode())
@@ -190,6 +197,8 @@ def test_half_a_row_and_nuls_are_dropped_in_bounded_memory():
         ("x\ty\n1,234\t1\n2.5\t1\n", [1234, 2.5]),
         ("x;y\n1,234;1\n", [1.234]),
         ("x;y\n1.234;1\n", [1.234]),
+        ("x;y\n1.234;1,5\n", [1234]),
+        ("x;y\n1.5;1,5\n1.234;1\n", [1.5, 1.234]),
         ("x;y\n2,5;1\n1.234;1\n1.234,5;1\n1 234,5;1\n", [2.5, 1234, 1234.5, 1234.5]),
         ('x,y\n"1,234.5",1\n"1,234",1\n−2,1\n', [1234.5, 1234, -2]),
         ("x,y\n0.1,1\n9007199254740993,1\n1e-320,1\n", [0.1, 9007199254740992, 1e-320]),
@@ -203,8 +212,10 @@ def test_decimal_marks(text, values):
     ("data", "message"),
     [
         ("x\ty\n1,234\t1\n", "--decimal"),
+        ("x;y\n1.234;1\n2;1,5\n", "line 2: the mark in '1.234'"),
         ("1,5\n2,5\n", "--delimiter or --decimal"),
         (f"time,co2\n{A},1,5\n", "2 names, but the rows have 3 cells"),
+        (f"time,co2,temp\n{A},1\n", "3 names, but the rows have 2 cells"),
         (b"PK\3\4rest", "xlsx"),
         (b"\x1f\x8b\x08\0", "gzip"),
         (b'"TOB1","site"\r\n', "convert it to TOA5"),

@@ -84,6 +84,7 @@ def test_settings(text, settings):
         ("time,x\nnoonish,7\n", {}, "'noonish' in the column 'time' is not a time"),
         ("date,time,x\n2024-03-20,noon,7\n", {}, "time of day 'noon'"),
         ("date,time,x\n2024-03-20,0.5,7\n", {}, "time of day '0.5'"),
+        ("when,x\n20. März 2024 10:00,7\n", {}, "in the column 'when' is not a time"),
         ("timestamp,x\n45371.5,7\n", {}, 'time_format = "spreadsheet"'),
         ("time,x\n03/04/2024 10:00,7\n", {}, "day_first .* --day-first or --month-first"),
         ("time,x\n24-03-20 10:00,7\n", {}, "day_first"),
@@ -95,6 +96,12 @@ def test_settings(text, settings):
 def test_unreadable_times_are_never_passed_over(text, settings, message):
     with pytest.raises(UserError, match=message):
         read(text, **settings)
+
+
+@pytest.mark.parametrize("names", ["time", "Date Time"])
+def test_spaces_part_a_time_as_they_part_cells(names):
+    result = read(f"{names} x\n3/20/2024 3:04:05 PM 7\n")
+    assert (result.values, result.times) == ({"x": [7]}, {"x": [MOMENT]})
 
 
 @pytest.mark.parametrize("cell", ["0.25", "15:04:05"])

@@ -29,7 +29,7 @@ _POINT = re.compile(r"[+-]?\d*\.\d+(?:[eE][+-]?\d+)?")
 
 
 def split(line: str, delimiter: str) -> list[str]:
-    """The cells, without their quotes and padding. No cell goes on past the end of its line."""
+    """The cells, without their quotes and padding."""
     if '"' in line:
         if delimiter == SPACES:
             line = line.replace("\t", " ").strip(" ")
@@ -41,6 +41,11 @@ def split(line: str, delimiter: str) -> list[str]:
     return [cell.strip(PADDING) for cell in cells] if " " in line or "\t" in line else cells
 
 
+def ends_in_quotes(line: str) -> bool:
+    """Whether the line's last cell opens a quote and leaves it open."""
+    return line.count('"') % 2 == 1 and line[: line.rfind('"')][-1:] in ",;\t"
+
+
 def filled(cells: list[str]) -> int:
     """The count of cells up to the last that is not empty."""
     count = len(cells)
@@ -50,12 +55,14 @@ def filled(cells: list[str]) -> int:
 
 
 def decimal_mark(cell: str) -> str:
-    """What a cell shows the decimal mark to be: ".", ",", "?" for 1,234, or "" for nothing."""
+    """What a cell shows the decimal mark to be: "." or ","; ".?" or ",?" if it may be thousands."""
     cell = cell.replace("−", "-")
+    if either := _EITHER.fullmatch(cell):
+        return either[1] + "?"
     if _POINT.fullmatch(cell):
         return "."
     if _COMMA.fullmatch(cell):
-        return "?" if _EITHER.fullmatch(cell) else ","
+        return ","
     grouped = _GROUPED.fullmatch(cell)
     return cell[grouped.end(1)] if grouped and grouped[3] else ""
 

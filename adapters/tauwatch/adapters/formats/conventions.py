@@ -5,6 +5,7 @@ import msgspec
 from tauwatch.adapters.formats import stamps
 from tauwatch.adapters.formats.cells import decimal_mark
 from tauwatch.adapters.formats.rejects import quoted
+from tauwatch.core.errors import UserError
 
 ROWS_SEARCHED_FOR_A_MARK = 1000
 
@@ -17,6 +18,7 @@ class Conventions(msgspec.Struct, kw_only=True):
     rows_without_mark: int = 0
     date_doubt: str = ""
     mark_doubt: str = ""
+    taken_for_point: str = ""  # 1.234 does not wait, so a decimal comma after it is an error
 
     @property
     def doubt(self) -> str:
@@ -41,16 +43,26 @@ class Conventions(msgspec.Struct, kw_only=True):
 
     def see_numbers(self, cells: list[str], delimiter: str, line: int) -> None:
         shown = {decimal_mark(cell): cell for cell in cells}
-        if delimiter == ";" and ("?" in shown or "." in shown):
-            shown[","] = ""  # semicolons are chosen to leave commas for decimals
-        if marks := "".join(mark for mark in ".," if mark in shown):
-            self.marks, self.mark_doubt = marks, ""
-        elif "?" in shown and not self.mark_doubt:
-            self.mark_doubt = (
-                f"line {line}: the comma in {quoted(shown['?'])} could mark decimals or thousands; "
-                f'set decimal to "," or ".", or pass --decimal'
-            )
+        # Semicolons are chosen to leave commas for decimals, and commas leave only points.
+        point = "." in shown or (delimiter == "," and ".?" in shown and "," not in shown)
+        comma = "," in shown or (delimiter == ";" and ",?" in shown)
+        if comma and not point and self.taken_for_point:
+            raise UserError(self.taken_for_point)
+        if point or comma:
+            self.marks = "." * point + "," * (comma or delimiter == ";")
+            self.mark_doubt = ""
+        elif ",?" in shown:
+            self.mark_doubt = self.mark_doubt or _mark_doubt(shown[",?"], line)
         elif not self.mark_doubt:
+            if ".?" in shown and not self.taken_for_point:
+                self.taken_for_point = _mark_doubt(shown[".?"], line)
             self.rows_without_mark += 1
             if self.rows_without_mark >= ROWS_SEARCHED_FOR_A_MARK:
                 self.marks = ""
+
+
+def _mark_doubt(cell: str, line: int) -> str:
+    return (
+        f"line {line}: the mark in {quoted(cell)} could be for decimals or for thousands; "
+        f'set decimal to "," or ".", or pass --decimal'
+    )

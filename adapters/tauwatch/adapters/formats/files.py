@@ -13,8 +13,9 @@ import numpy as np
 from tauwatch.adapters.formats import arrays
 from tauwatch.adapters.formats.layout import Header
 from tauwatch.adapters.formats.profiles import Profile
-from tauwatch.adapters.formats.reader import Batch, Pile, Reader
+from tauwatch.adapters.formats.reader import Batch, Reader
 from tauwatch.adapters.formats.settings import ReadSettings
+from tauwatch.adapters.formats.state import Pile
 from tauwatch.core.errors import UserError
 from tauwatch.core.samples import Numbers, Reject, Rows
 
@@ -96,23 +97,21 @@ class _FileReader(Reader):
         self._path = path
 
     def batches(self, progress: Callable[[int], None]) -> Iterator[Batch]:
-        empty, rejects = True, list[Reject]()
-        for piece in _pieces(self._path, progress):
-            empty = False
-            batch = self.read(piece)
-            rejects = rejects or batch[1]
-            yield batch
-        batch = self.finish()
-        if empty:
-            raise UserError("the file is empty")
-        if self.header is None:
-            raise UserError(self._why_no_table(rejects or batch[1]))
-        yield batch
+        found, first_rejects = False, list[Reject]()
+        for piece in chain(_pieces(self._path, progress), [None]):
+            rows, rejects = self.finish() if piece is None else self.read(piece)
+            found, first_rejects = found or bool(rows), first_rejects or rejects
+            yield rows, rejects
+        if not found and (self.header is None or self._wanted is None):
+            raise UserError(self._why_no_rows(first_rejects))
 
-    def _why_no_table(self, rejects: list[Reject]) -> str:
+    def _why_no_rows(self, rejects: list[Reject]) -> str:
+        if not self._state.lines.count:
+            return "the file is empty"
         if any(reject.reason == "nul_bytes" for reject in rejects):
             return 'the file is binary; if it is UTF-16 without a mark, set encoding = "utf-16-le"'
-        return "the file has no rows of numbers" + "".join(f"; {each.detail}" for each in rejects)
+        reasons = [*(each.detail for each in rejects), *(self.header.notes if self.header else ())]
+        return "; ".join(["the file has no rows of numbers", *reasons])
 
     def _cannot_hold_more(self) -> None:
         if self._path.is_file():  # a pipe cannot be read twice

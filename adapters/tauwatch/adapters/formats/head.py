@@ -8,10 +8,11 @@ a table only when many like it have followed, or the file has ended.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
-from tauwatch.adapters.formats import profiles, stamps, time_columns, times
-from tauwatch.adapters.formats.cells import SPACES, filled, split
-from tauwatch.adapters.formats.kinds import Line, judge
+from tauwatch.adapters.formats import profiles, time_columns, times
+from tauwatch.adapters.formats.cells import SPACES, ends_in_quotes, filled, split
+from tauwatch.adapters.formats.kinds import Line, aligned, judge
 from tauwatch.adapters.formats.layout import Layout, instrument_of, units_of
 from tauwatch.adapters.formats.profiles import PLAIN, Profile
 from tauwatch.adapters.formats.rejects import quoted
@@ -46,8 +47,14 @@ class _Guess:
     stated: bool = False
     misfit: Line | None = None  # a line above the rows that has names, but not as many
 
-    def rank(self) -> tuple[bool, float]:
-        return bool(self.names), self.row.values / (self.row.values + self.row.words)
+    def rank(self) -> tuple[bool, bool, float]:
+        """Cells may hold spaces, so a delimiter that parts both names and rows comes first."""
+        parts_names = len(self.names) > 1 or (self.misfit is not None and self.row.width > 1)
+        return (
+            self.delimiter != SPACES and parts_names,
+            bool(self.names),
+            self.row.values / (self.row.values + self.row.words),
+        )
 
 
 def recognise(
@@ -56,12 +63,17 @@ def recognise(
     if settings.format is not None:
         return next(profile for profile in known if profile.name == settings.format)
     top = "\n".join(lines[:100])[:_RECOGNISED_WITHIN]
-    return next((each for each in known if profiles.search(each.match, top)), otherwise)
+    return next((each for each in known if _matches(each.match, top)), otherwise)
+
+
+@lru_cache(maxsize=64)
+def _matches(pattern: str, top: str) -> bool:
+    return profiles.search(pattern, top) is not None
 
 
 def find(lines: list[str], profile: Profile, settings: ReadSettings, final: bool) -> Start | None:
     """The table of which the last of these lines, none of them blank, is a row."""
-    if profile.is_comment(lines[-1]):
+    if profile.is_comment(lines[-1]) or ends_in_quotes(lines[-1]):
         return None
     search = _Search(lines, profile, settings)
     guesses = [guess for each in search.delimiters() if (guess := search.guess(each))]
@@ -139,7 +151,7 @@ def _is_likely(guess: _Guess) -> bool:
         raise UserError(
             f"the header {quoted(guess.delimiter.join(guess.misfit.cells))} has "
             f"{guess.misfit.width} names, but the rows have {len(row.cells)} cells; "
-            f"check the delimiter, or name the columns in a [[format]]"
+            f"check the delimiter, or write a [[format]] with columns or short_rows"
         )
     if guess.names and guess.delimiter != SPACES:
         return True
@@ -231,7 +243,7 @@ class _Search:
             if len(row.cells) == 1 and (parted := re.search(r"([,;])\S", text.rstrip(",;"))):
                 guess.misfit = self._judge(text, parted[1])  # the row may be a fragment
                 continue
-            if not self._fits(_aligned(line.cells, row, delimiter), row):
+            if not self._fits(aligned(line.cells, row, delimiter), row):
                 if delimiter == SPACES and not line.names_a_time:
                     continue  # any title has spaces
                 if line.width > 1 and not comment and place == guess.first_row - 1:
@@ -250,9 +262,9 @@ class _Search:
         if not scores:
             return
         best = max(scores, key=lambda place: (scores[place], place))
-        guess.names, guess.misfit = _aligned(above[best].cells, row, delimiter), None
+        guess.names, guess.misfit = aligned(above[best].cells, row, delimiter), None
         if (below := above.get(best + 1)) and below.like_units:
-            guess.units = _aligned(below.cells, row, delimiter)
+            guess.units = aligned(below.cells, row, delimiter)
         # Rows that were still in doubt may lie above a stray line, or an earlier copy of the names.
         under = range(self._lines.index(self._lines[best]) + 1, len(self._lines))
         guess.first_row = next(place for place in under if self._is_like_a_row(place, delimiter))
@@ -273,12 +285,3 @@ class _Search:
             units=units_of(self._profile, head, names, guess.units),
             instrument=instrument_of(self._profile, head),
         )
-
-
-def _aligned(names: list[str], row: Line, delimiter: str) -> list[str]:
-    """Names for rows in which spaces part a date from its time."""
-    if delimiter == SPACES and len(row.cells) == len(names) + 1:
-        for place, cell in enumerate(row.cells[1:], 1):
-            if stamps.is_time_of_day(cell) and stamps.is_date_alone(row.cells[place - 1]):
-                return [*names[:place], "", *names[place:]]
-    return names

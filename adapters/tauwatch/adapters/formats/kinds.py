@@ -3,9 +3,10 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 from tauwatch.adapters.formats import stamps, times
-from tauwatch.adapters.formats.cells import Spelling, filled, split
+from tauwatch.adapters.formats.cells import SPACES, Spelling, filled, split
 
 _SYMBOL = (
     r"(?:[pnuµμmcdhkM]?(?:mol|m|g|s|l|L|Pa|bar|V|A|W|J|Hz|S|T|N)|°[CFK]?|deg ?[A-Za-z]{0,4}|[CFK%‰]"
@@ -69,3 +70,16 @@ def _kind(cell: str, spelling: Spelling) -> str:
     if not spelling.is_word(cell):
         return "number"
     return "stamp" if stamps.is_stamp(cell) or stamps.is_time_of_day(cell) else "word"
+
+
+def aligned(names: list[str], row: Line, delimiter: str) -> list[str]:
+    """Names for a row in which spaces part a date from its time of day, or that from AM or PM."""
+    if delimiter != SPACES or len(row.cells) - len(names) not in (1, 2):
+        return names
+    names = list(names)
+    for place, (before, cell) in enumerate(pairwise(row.cells), 1):
+        is_named = any(map(times.is_time_name, names[place : place + 1]))
+        after_date = stamps.is_time_of_day(cell) and stamps.is_date_alone(before) and not is_named
+        if after_date or (cell in ("AM", "PM") and stamps.is_time_of_day(before)):
+            names.insert(place, "")
+    return names

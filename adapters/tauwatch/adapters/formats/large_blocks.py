@@ -4,6 +4,7 @@ import contextlib
 import math
 import re
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -24,8 +25,8 @@ _SPACE_TO_PYTHON_ALONE = "\x1c\x1d\x1e\x1f"
 
 
 class LargeBlock:
-    def __init__(self, columns: list[Any], first_line: int) -> None:
-        self.lines = range(first_line, first_line + len(columns[0]))
+    def __init__(self, columns: list[Any], lines: Sequence[int]) -> None:
+        self.lines = lines
         self._padded = columns
         self._trimmed: dict[int, Any] = {}
 
@@ -128,8 +129,13 @@ def _bytes_of(cells: Any) -> NDArray[np.uint8]:
 
 def regular_block(text: str, first_line: int, count: int, table: Table) -> LargeBlock | None:
     """The block, if all of its `count` lines are rows of the table, and equally wide."""
+    numbers: Sequence[int] = range(first_line, first_line + count)
+    if "\n\n" in text[:4096]:  # Python's csv module, on Windows, often doubles every line end
+        lines = text.split("\n")
+        numbers = list(compress(numbers, lines))
+        text, count = "\n".join(filter(None, lines)) + "\n", len(numbers)
     first = table.split(text[: text.index("\n")])
-    if not first or not table.has_width(first) or _may_have_comment(text, table):
+    if not count or not first or not table.has_width(first) or _may_have_comment(text, table):
         return None
     try:
         if table.layout.delimiter == SPACES:
@@ -143,7 +149,7 @@ def regular_block(text: str, first_line: int, count: int, table: Table) -> Large
     width = len(table.names)
     if len(columns) < width:
         columns += [pa.repeat("", count)] * (width - len(columns))
-    block = LargeBlock(columns, first_line)
+    block = LargeBlock(columns, numbers)
     if not all(block.is_empty(extra) for extra in range(width, len(columns))):
         return None
     plain = block.begins_with(table.witness, NUMERALS)

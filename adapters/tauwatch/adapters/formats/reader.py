@@ -3,18 +3,18 @@
 import re
 from collections.abc import Collection, Sequence
 
-import msgspec
-
 from tauwatch.adapters.formats import head
 from tauwatch.adapters.formats.blocks import Block, SmallBlock
+from tauwatch.adapters.formats.cells import ends_in_quotes
 from tauwatch.adapters.formats.conventions import Conventions
 from tauwatch.adapters.formats.layout import Header, Layout
-from tauwatch.adapters.formats.lines import Lines
+from tauwatch.adapters.formats.lines import LONGEST_LINE, Lines
 from tauwatch.adapters.formats.profiles import JSON_LINES, LINE_PROTOCOL, PLAIN, Profile, known
 from tauwatch.adapters.formats.record_lines import RecordLines, record_format
 from tauwatch.adapters.formats.rejects import Rejects, quoted
 from tauwatch.adapters.formats.settings import ReadSettings
-from tauwatch.adapters.formats.table import SIGNATURE, Memory, Table
+from tauwatch.adapters.formats.state import Pile, State
+from tauwatch.adapters.formats.table import SIGNATURE, Table
 from tauwatch.core.errors import UserError
 from tauwatch.core.samples import Reject, Rows
 
@@ -24,35 +24,9 @@ MOST_HEAD_LINES = 2000
 MOST_HELD = 262_144  # characters of a head, or of rows that wait for a doubt to be settled
 LARGE_BLOCK = 32_768  # characters, from which pyarrow is quicker
 
-_VERSION = 1
 _BLANK = re.compile(r'(?:[\s,;|]|"")*')
 _CONTROL = re.compile("[\x01-\x08\x0e-\x19]")
 _MOST_CONTROLS = 64  # in a head; serial lines begin with a little noise
-
-
-class Pile(msgspec.Struct):
-    """Lines that wait for later ones to show what they mean."""
-
-    lines: list[str] = []
-    numbers: list[int] = []
-    size: int = 0
-
-    def add(self, line: str, number: int) -> None:
-        self.lines.append(line)
-        self.numbers.append(number)
-        self.size += len(line)
-
-
-class _State(msgspec.Struct, kw_only=True):
-    version: int = _VERSION
-    lines: Lines
-    memory: Memory = msgspec.field(default_factory=Memory)
-    layout: Layout | None = None
-    records: str | None = None  # the format, if the file holds records and not a table
-    head: Pile = msgspec.field(default_factory=Pile)
-    held: Pile = msgspec.field(default_factory=Pile)
-    controls: int = 0
-    in_signature: bool = False
 
 
 class Reader:
@@ -70,7 +44,7 @@ class Reader:
     ) -> None:
         self._settings, self._text_columns, self._wanted = settings, text_columns, columns
         self._profiles = known(profiles, settings.format)
-        self._state = _State(lines=Lines(encoding=settings.encoding))
+        self._state = State(lines=Lines(encoding=settings.encoding))
         self._table: Table | None = None
         self._records: RecordLines | None = None
         self._cells: list[list[str]] = []
@@ -111,16 +85,14 @@ class Reader:
         return self._batch()
 
     def save(self) -> bytes:
-        return msgspec.msgpack.encode(self._state)
+        return self._state.encode()
 
     def restore(self, state: bytes) -> None:
-        """Go on, in this new reader, from where the saved one was. The settings may differ."""
-        try:
-            if msgspec.msgpack.decode(state)["version"] > _VERSION:
-                raise UserError("a file's position was saved by a newer version of tauwatch")
-            self._state = saved = msgspec.msgpack.decode(state, type=_State)
-        except (msgspec.DecodeError, UnicodeError, KeyError, TypeError) as error:
-            raise UserError(f"a file's saved position is damaged: {error}") from None
+        """Go on, in this new reader, from where the saved one was.
+
+        Changed settings of times and numbers apply from here. The table's shape stays as found.
+        """
+        self._state = saved = State.decode(state)
         if saved.records:
             self._begin_records(saved.records)
         if saved.layout:
@@ -185,14 +157,19 @@ class Reader:
             return
         if _BLANK.fullmatch(line):
             return
+        # A spreadsheet's cell may hold a line break. A half-written row may also end in quotes.
+        is_continued = state.head.lines and '"' in line and ends_in_quotes(state.head.lines[-1])
+        if is_continued and not (table and table.is_plain_row(table.split(line))):
+            before, number = state.head.pop()
+            line = f"{before} {line}"[:LONGEST_LINE]
         if table is None:
             self._take_first_head(line, number)
             return
         cells = table.split(line)
-        comment = table.profile.is_comment(line)
-        if not state.head.lines and not comment and table.is_row(line, cells):
+        among_rows = not state.head.lines and not table.profile.is_comment(line)
+        if among_rows and table.is_row(line, cells):
             self._take_row(table, line, cells, number)
-        elif not state.head.lines and not comment and table.is_broken_row(line, cells):
+        elif among_rows and table.is_broken_row(line, cells):
             self._reject(table, line, number)
         else:
             self._take_later_head(table, line, cells, number)
@@ -234,8 +211,7 @@ class Reader:
         elif table.is_plain_row(cells) or (
             table.is_row(line, cells) and not any(map(table.profile.begins_header, pile.lines[:1]))
         ):
-            pile.lines.pop()
-            pile.numbers.pop()
+            pile.pop()
             self._reject_head()
             self._take_row(table, line, cells, number)
         if self._head_is_full():

@@ -11,7 +11,7 @@ import numpy as np
 
 from tauwatch.adapters.formats import profiles, stamps, time_columns, times
 from tauwatch.adapters.formats.blocks import Block
-from tauwatch.adapters.formats.cells import WORD_BITS, Spelling, filled, split
+from tauwatch.adapters.formats.cells import WORD_BITS, Spelling, ends_in_quotes, filled, split
 from tauwatch.adapters.formats.clock import Recent, read_times
 from tauwatch.adapters.formats.conventions import Conventions
 from tauwatch.adapters.formats.layout import Header, Layout
@@ -129,6 +129,7 @@ class Table:
             and _begins(cells[0], NUMERALS)
             and self._is_value(cells[0])
             and not self.profile.begins_header(line)
+            and not ends_in_quotes(line)
         )
 
     def _is_value(self, cell: str) -> bool:

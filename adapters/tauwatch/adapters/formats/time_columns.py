@@ -31,6 +31,7 @@ _MAY_BE_EPOCH = re.compile(r"|t|secs?|seconds|.*(?:time|epoch|unix|stamp).*|(?:c
 _RECENT_EPOCH = (1e9, 2.2e9)  # what a column that is not named as a time must hold to be one
 _SPREADSHEET_DAYS = (25_569, 73_051)  # 1970 to 2100
 _ZONE_IN_NAME = re.compile(r"(?<![a-z])(?:utc|gmt)(?: ?[+-]\d\d?(?::?\d\d)?)?(?![a-z])", re.I)
+_LIKE_A_STAMP = re.compile(r"(?=.*\b(?:19|20)\d\d\b)(?=.*\d:\d\d).{12,40}")
 _NANOSECONDS = re.compile(r"nanoseconds|nsecs?|nanos")
 _ADVICE = 'set time_column and time_format, or time_column = "none" to do without times'
 
@@ -209,6 +210,9 @@ def _calendar(layout: Layout, allowed: list[int], named: list[int]) -> TimeColum
 
 
 def _without_date(layout: Layout, named: list[int], insist: bool) -> TimeColumns:
+    named = named or [
+        place for place, cell in enumerate(layout.first_row) if _LIKE_A_STAMP.fullmatch(cell)
+    ]
     if not named:
         return TimeColumns("none", note="no column holds a time")
     for place in named:

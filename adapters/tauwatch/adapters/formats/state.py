@@ -1,0 +1,51 @@
+"""All that a reader remembers of its file. It is stored, so new fields need defaults."""
+
+import msgspec
+
+from tauwatch.adapters.formats.layout import Layout
+from tauwatch.adapters.formats.lines import Lines
+from tauwatch.adapters.formats.table import Memory
+from tauwatch.core.errors import UserError
+
+_VERSION = 1
+
+
+class Pile(msgspec.Struct):
+    """Lines that wait for later ones to show what they mean."""
+
+    lines: list[str] = []
+    numbers: list[int] = []
+    size: int = 0
+
+    def add(self, line: str, number: int) -> None:
+        self.lines.append(line)
+        self.numbers.append(number)
+        self.size += len(line)
+
+    def pop(self) -> tuple[str, int]:
+        self.size -= len(self.lines[-1])
+        return self.lines.pop(), self.numbers.pop()
+
+
+class State(msgspec.Struct, kw_only=True):
+    version: int = _VERSION
+    lines: Lines
+    memory: Memory = msgspec.field(default_factory=Memory)
+    layout: Layout | None = None
+    records: str | None = None  # the format, if the file holds records and not a table
+    head: Pile = msgspec.field(default_factory=Pile)
+    held: Pile = msgspec.field(default_factory=Pile)
+    controls: int = 0
+    in_signature: bool = False
+
+    def encode(self) -> bytes:
+        return msgspec.msgpack.encode(self)
+
+    @staticmethod
+    def decode(data: bytes) -> "State":
+        try:
+            if msgspec.msgpack.decode(data)["version"] > _VERSION:
+                raise UserError("a file's position was saved by a newer version of tauwatch")
+            return msgspec.msgpack.decode(data, type=State)
+        except (msgspec.DecodeError, UnicodeError, KeyError, TypeError) as error:
+            raise UserError(f"a file's saved position is damaged: {error}") from None
