@@ -57,9 +57,8 @@ def old_files(folder):
         utime(path, (start, start))
     daemon = Daemon(folder)
     with daemon.running():
-        print(
-            f"first reading of {FILES:,} files: {cpu_until(lambda: daemon.rows == FILES * 20):.1f} s"
-        )
+        seconds = cpu_until(lambda: daemon.rows == FILES * 20)
+    print(f"first reading of {FILES:,} files: {seconds:.1f} s")
     print(f"positions: {sum(map(len, daemon.positions.values())) / FILES:.0f} bytes a file")
     with daemon.running() as source:
         print(f"restart: {cpu_until(lambda: source.health().up):.1f} s")

@@ -464,3 +464,28 @@ def test_late_older_file_without_a_line_end(bench):
     bench.restart()
     bench.stop()
     assert bench.wait(100) == {"s/x": [5, 6, 7, 0, 1, 2]}
+
+
+def test_line_that_was_taken_as_whole_and_then_grows_gives_no_second_row(bench):
+    bench.write("a_2026-01-01.txt", "x\n1\n12")
+    bench.write("a_2026-01-02.txt", "x\n5\n")
+    bench.wait()
+    bench.write("a_2026-01-01.txt", "3.4\n")
+    assert (bench.wait(), bench.reasons) == ({"s/x": [1, 12, 5]}, {"late_line": 1})
+
+
+def test_line_cut_by_a_rewrite_is_no_sample(rotating):
+    rotating.write("data.csv", f"{START + 5},12")
+    rotating.poll()
+    rotating.rewrite("data.csv", table(6, 8))
+    assert rotating.wait() == {"s/x": [*count(0, 5), 6, 7]}
+    assert rotating.reasons == {"unfinished_line": 1, "file_replaced": 1}
+
+
+def test_rows_held_in_mid_file_come_with_the_setting_that_they_wait_for(bench):
+    bench.write("a.csv", table(0, 50))
+    bench.wait()
+    bench.write("a.csv", "date,x\n01/02/2026 00:00:00,50\n01/02/2026 00:00:01,51\n")
+    assert (bench.wait(), bench.reasons) == ({"s/x": count(0, 50)}, {"rows_held": 1})
+    bench.settings["day_first"] = True
+    assert bench.restart() == {"s/x": count(0, 52)}

@@ -257,3 +257,12 @@ def test_old_files_cost_no_descriptors_and_few_looks_yet_are_still_watched(bench
 
     bench.write(f"a_{START + 3000}.csv", rows(3002, 3003))
     assert bench.wait(4, 20)["s/x"][1200:] == [3002]
+
+
+def test_files_refused_at_first_are_still_told_apart(bench):
+    bench.settings["where"] = {"typo": 0}
+    for name, start, add in (("a.csv", 0, 0), ("b.csv", 2, 100)):
+        bench.write(name, "time,x,flag\n" + rows(start, start + 5, add).replace("\n", ",0\n"))
+    assert bench.wait() == {}
+    bench.settings["where"] = {"flag": 0}
+    assert bench.restart() == {"s/x": count(0, 5), "s/b/x": count(102, 107)}

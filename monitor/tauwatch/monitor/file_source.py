@@ -14,8 +14,9 @@ from tauwatch.adapters.formats import Profile, Reader, ReadSettings
 from tauwatch.adapters.formats.profiles import known
 from tauwatch.adapters.tail import short_name
 from tauwatch.core.errors import UserError
+from tauwatch.core.text import printable
 from tauwatch.monitor.following.tailer import Tailer
-from tauwatch.monitor.names import printable, safe_name
+from tauwatch.monitor.names import safe_name
 from tauwatch.monitor.preview import Preview
 from tauwatch.monitor.selection import Selection, SelectionSettings
 from tauwatch.monitor.source import Delivery, SourceHealth
@@ -60,7 +61,7 @@ class FileSource:
     def __init__(self, settings: FileSourceSettings, profiles: Sequence[Profile] = ()) -> None:
         self._settings = settings
         self._profiles = profiles
-        self._pattern = Path(settings.path).expanduser().absolute()
+        self._pattern = Path(settings.path).absolute()
         known(profiles, settings.format)
         self.name = settings.name or safe_name(short_name(self._pattern))
         self._health = SourceHealth(False, "starting")

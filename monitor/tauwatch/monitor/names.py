@@ -3,14 +3,9 @@
 import hashlib
 import re
 
+from tauwatch.core.text import printable
+
 LONGEST_NAME = 250
-
-
-def printable(text: str) -> str:
-    """The text with control characters and lone surrogates spelt out, as in `\\x1b`."""
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def safe_name(name: str) -> str:

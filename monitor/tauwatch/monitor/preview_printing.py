@@ -9,7 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from tauwatch.core.samples import ABSENT_BITS, BLANK_BITS, Reject, Series
-from tauwatch.monitor.names import printable
+from tauwatch.core.text import printable
 from tauwatch.monitor.preview import Preview
 
 MOST_FEEDS = 200

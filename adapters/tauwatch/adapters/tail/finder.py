@@ -57,7 +57,7 @@ class Finder:
 
     def __init__(self, pattern: Path) -> None:
         plain = list(takewhile(lambda part: not WILD.search(part), pattern.parts))
-        if pattern.exists():
+        if os.path.exists(pattern):  # noqa: PTH110 (Path's raises where access is denied)
             plain = list(pattern.parts)  # the brackets in its name are meant
         self._root = Path(*plain)
         self._parts = pattern.parts[len(plain) :] or ("**",)
@@ -97,6 +97,7 @@ class Finder:
 
     def look(self, path: Path) -> None:
         """Look now, and for as long as the file is there, even if the pattern does not cover it."""
+        self.errors.pop(path, None)
         try:
             status = path.stat()
             stamp = Stamp.of(status) if stat.S_ISREG(status.st_mode) else None
@@ -106,11 +107,11 @@ class Finder:
                 self.errors[path] = str(error.strerror)
         if stamp != self.files.get(path):
             self._changes[path] = stamp
-            if stamp is None:
-                del self.files[path]
-            else:
-                self.files[path] = stamp
-                self.errors.pop(path, None)
+        if stamp is None:
+            self.files.pop(path, None)
+            self._unlist(path)
+        else:
+            self.files[path] = stamp
 
     def _list(self, path: Path, now: float) -> list[Path]:
         """Bring one folder up to date, and return the folders newly found in it."""
@@ -138,14 +139,12 @@ class Finder:
         found = []
         for name, _ in inodes.items() - earlier.items():
             child = path / name
-            if os.path.isdir(child):  # noqa: PTH112 (Path.is_dir raises where access is denied)
+            if os.path.isdir(child):  # noqa: PTH112
                 if steps := self._descend(folder.steps, name, child.is_symlink()):
                     self._folders.setdefault(child, _Folder(steps))
                     found.append(child)
             elif self._wanted(folder.steps, name):
                 self.look(child)
-                if child not in self.files:
-                    del inodes[name]  # such as a link whose target may yet come
         return found
 
     def _forget(self, path: Path) -> None:
@@ -153,14 +152,20 @@ class Finder:
         if path in self.files:
             self.look(path)
         if folder := self._folders.pop(path, None):
+            self._unlist(path)
             for name in folder.inodes:
                 self._forget(path / name)
+
+    def _unlist(self, path: Path) -> None:
+        """The next listing tries it anew: it may come back under the same inode."""
+        if folder := self._folders.get(path.parent):
+            folder.inodes.pop(path.name, None)
 
     def _descend(self, steps: frozenset[int], name: str, link: bool = False) -> frozenset[int]:
         """`**` follows no links, so it cannot go round in a loop."""
         deep = {step for step in steps if self._parts[step] == "**"}
         onward = {step + 1 for step in steps - deep if self._fits(step, name)}
-        stay = set() if link or name.startswith(".") else deep
+        stay = set() if link or name.startswith((".", "lost+found")) else deep
         return self._widened(stay | (onward - {len(self._parts)}))
 
     def _widened(self, steps: set[int]) -> frozenset[int]:

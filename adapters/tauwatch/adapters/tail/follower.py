@@ -124,9 +124,11 @@ class Follower(Generic[T]):
             use(data, ended and content.packed and not content.cut_short)
         except (OSError, UserError) as error:
             self._release(trail)
-            self._fail(path, error)
+            if trail.path:
+                self._fail(path, error)
             return
-        self.troubles.forget(path)
+        if trail.path:
+            self.troubles.forget(path)
         trail.bookmark = bookmark.after(window, data)
         self.ledger.update(trail, unread=not ended)
         if ended and content.cut_short:
@@ -262,21 +264,16 @@ class Follower(Generic[T]):
         if (idle and not trail.unread) or not self._finder.covers(trail.origin):
             return
         copies = [path for path, original in self._copies.items() if original is trail]
-        for path in (
-            *copies,
-            *siblings(trail.origin.parent).like(trail.origin.stem, seen.inode),
-        ):
+        for path in copies + siblings(trail.origin.parent).like(trail.origin.stem, seen.inode):
             if path in self.files and path not in copies:
                 continue  # it has been examined as it changed
             with suppress(OSError), Content(path) as content:
+                later = content.stamp.modified_ns >= seen.modified_ns
                 if trail.path is None and trail.bookmark.compare(content) is Match.SAME:
                     self._adopt(path, trail.origin)
                     self._copies.pop(path, None)
                     self._attach(trail, path, content)
-                elif (
-                    is_rotation(path, of=trail.origin)
-                    and content.stamp.modified_ns >= seen.modified_ns
-                ):
+                elif later and is_rotation(path, of=trail.origin):
                     self._adopt(path, trail.origin)
                     self._unseen[path] = content.stamp
 

@@ -57,7 +57,7 @@ class Name:
         counter = re.search(r"(?:(?<![a-z\d])\d+|\d{3,})\)?$" if dated else r"\d{3,}$", pieces[-1])
         pieces[-1] = pieces[-1][: counter.start()].rstrip("(") if counter else pieces[-1]
         folders = (_joined([part]) for part in DATE.sub("", str(path.parent)).split("/"))
-        when = "".join(DATE.findall(str(path)))
+        when = "".join(DATE.findall(name.stem))
         sortable = re.match(_YEAR, when) and not re.search(_NAMED, when, re.IGNORECASE)
         return Name(
             tuple(filter(None, folders)),

@@ -108,6 +108,8 @@ class Succession:
             if first < earlier.progress.last and kin < Kin.DATED and (behind or not vouched):
                 return None
             self._await_reading(earlier)
+            if earlier.trail.unread and kin < Kin.DATED:
+                raise NotYet  # it cannot be read for now, so an overlap would not show
         repeats, overlap = self._compare(
             arrival, earlier, later.progress.first if later else math.inf
         )
@@ -166,6 +168,7 @@ class Succession:
         if trail.touched <= now < until and (
             kin < Kin.DATED or now < arrival.came + OPEN_LINE_WAIT
         ):
+            arrival.not_before = min(until, now + 1)
             raise NotYet
 
 

@@ -12,6 +12,7 @@ from tauwatch.adapters.formats import Reader
 from tauwatch.adapters.tail import SETTLED_AFTER, Content, Follower, Kin, Trail, kinship
 from tauwatch.core.errors import UserError
 from tauwatch.core.samples import Reject, Rows, Series
+from tauwatch.core.text import printable
 from tauwatch.monitor.following.handover import hand_over
 from tauwatch.monitor.following.instruments import Instruments
 from tauwatch.monitor.following.intake import Intake
@@ -19,7 +20,6 @@ from tauwatch.monitor.following.lobby import Lobby
 from tauwatch.monitor.following.openings import Opening, identify
 from tauwatch.monitor.following.progress import Followed, Progress
 from tauwatch.monitor.following.succession import Arrival, NotYet, Succession, rivals
-from tauwatch.monitor.names import printable
 from tauwatch.monitor.selection import Selection
 from tauwatch.monitor.source import Delivery
 
@@ -131,9 +131,13 @@ class Tailer:
             trail = arrival.trail
             if trail.key not in self.follower.ledger.trails:
                 return True
-            spent = self.intake.bytes_read >= budget or time.monotonic() > deadline
+            overtime = time.monotonic() - deadline
+            spent = self.intake.bytes_read >= budget or overtime > 0
             with suppress(NotYet):
-                if spent and any(kinship(trail.origin, each) for each in served):
+                # Once the round is spent, instruments that have had no turn still get a short one.
+                if overtime > ROUND_SECONDS or (
+                    spent and any(kinship(trail.origin, each) for each in served)
+                ):
                     cut_short = True
                     raise NotYet
                 if self._begin(arrival, waiting, SMALLEST_SHARE if spent else ROUND_BYTES // 4):
@@ -160,12 +164,11 @@ class Tailer:
             self.follower.troubles.refuse(trail.path, UserError(why))
             return False
         first = arrival.came if opening.first is None else opening.first
+        known = place.instrument.latest.progress if place else None
         progress = Progress(
-            instrument=place.instrument.latest.progress.instrument
-            if place
-            else self._found(arrival),
-            founder=bytes(place.instrument.founder if place else trail.origin),
-            serial=opening.serial or (place.instrument.latest.progress.serial if place else ""),
+            instrument=known.instrument if known else self._found(arrival),
+            founder=known.founder if known else bytes(trail.origin),
+            serial=known.serial if known else opening.serial,
             columns=opening.columns,
             timed=opening.first is not None,
             inode=trail.stamp.inode,
@@ -186,9 +189,9 @@ class Tailer:
         """The name of a new instrument. One that seems to be alone needs none."""
         origin, opening = arrival.trail.origin, arrival.opening
         others = [each for each in self.lobby.heads() if each is not arrival]
+        enough = Kin.COUNTED if opening.first is None else Kin.UNKNOWN
         if not self.instruments.by_name and all(
-            kinship(origin, each.trail.origin)
-            >= (Kin.COUNTED if opening.first is None else Kin.UNKNOWN)
+            kinship(origin, each.trail.origin) >= enough
             and each.opening.serial in ("", opening.serial)
             and (opening.first is None or each.opening.first != opening.first)
             for each in others
@@ -211,7 +214,8 @@ class Tailer:
             self.instruments.add(leaves)
             why = f"runs beside {stays.trail.origin.name}, so it goes on as {self._name}/{name}"
             self.follower.troubles.report("other_instrument", origin, why)
-        elif file.trail.touched > latest.trail.touched + SETTLED_AFTER:
+        elif file.trail.pause and file.trail.touched > latest.trail.touched + SETTLED_AFTER:
+            # It is the live one after all, as when a logger's clock has been reset.
             self.intake.store(latest, superseded=True)
             self.intake.store(file, superseded=False)
             self.instruments.of(file).latest = file

@@ -1,3 +1,4 @@
+import errno
 from pathlib import Path
 
 import pytest
@@ -88,3 +89,20 @@ def test_a_neighbour_is_no_rotation(name):
 )
 def test_default_source_name(pattern, name):
     assert short_name(Path(pattern)) == name
+
+
+def test_file_that_a_share_hides_for_a_moment_is_found_again(tmp_path, monkeypatch):
+    path = tmp_path / "a.csv"
+    path.touch()
+    finder, stat = Finder(tmp_path), Path.stat
+    finder.poll(0, set())
+
+    def flaky(self, **keys):
+        if self == path:
+            raise OSError(errno.ESTALE, "Stale file handle")
+        return stat(self, **keys)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "stat", flaky)
+        assert finder.poll(1, set()) == {path: None}
+    assert finder.poll(100, set())[path]
