@@ -108,6 +108,8 @@ class Broker:
 
         def confirm(sent):
             while not sent.is_published():
+                if hasattr(socket, "TCP_QUICKACK"):  # else each wait takes 40 ms
+                    client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
                 assert client.loop() == paho.MQTT_ERR_SUCCESS
 
         for count, (topic, payload) in enumerate(messages, 1):

@@ -161,13 +161,32 @@ def test_the_ledger_is_bounded_and_forgets_an_id_before_it_comes_round_again():
     assert not any(restored.is_new(index % 65535 + 1, b"a", b"5", True) for index in recent)
 
 
+@pytest.mark.parametrize(
+    ("ids", "skipped"),
+    [
+        ([*range(1, 50), 60, 61, 70], 18),
+        ([*range(65_500, 65_536), 1, 2], 0),
+        ([*range(9000, 9050), 1, 2], 0),  # counted anew on each connection
+        ([*range(9000, 9050), 8000], 0),  # restored from an older save
+        ([3, 1, 7, 2, 900], 0),  # not numbered in order
+    ],
+)
+def test_skipped_ids_count_only_where_the_broker_numbers_its_messages(ids, skipped):
+    ledger = Ledger({})
+    for packet_id in ids:
+        ledger.is_new(packet_id, b"a", b"1", False)
+    assert ledger.take_skipped() == skipped
+    assert Ledger(commit(ledger, {})).take_skipped() == 0
+
+
 def test_pacing_waits_only_where_the_window_is_known_to_have_room():
-    pace = Pacing(0)
+    pace = Pacing(0, window=0)
     assert pace.patience(0, 0) == LONGEST_GATHER  # QoS 0
     assert pace.patience(0, 1) == 0
     pace.committed(0.1, 20, 20)
-    assert (pace.patience(0, 19), pace.patience(0, 20)) == (LONGEST_GATHER, 0)
+    assert (pace.patience(0.125, 19), pace.patience(0.125, 20)) == (LONGEST_GATHER - 0.125, 0)
+    assert pace.patience(0.005, 10) == pytest.approx(0.05)  # 100 more would have come by then
     pace.committed(1, 980, 20)
-    assert pace.patience(0, 20) == pytest.approx(0.003)
+    assert pace.patience(0.02, 20) == pytest.approx(0.003)
     pace.committed(1.1, 20, 20)
-    assert pace.patience(0, 20) == 0
+    assert pace.patience(0.02, 20) == 0

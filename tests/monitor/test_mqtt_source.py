@@ -17,6 +17,7 @@ import pytest
 from broker import USER, Broker
 from relay import Relay
 from support import ROOT, free_port, wait_for
+from tauwatch.adapters.formats.records import Records
 from tauwatch.adapters.mqtt import Publisher
 from tauwatch.core.errors import UserError
 from tauwatch.core.samples import ABSENT
@@ -232,7 +233,22 @@ def test_a_restart_without_persistence_is_shown_counted_and_mended(broker, proto
     assert daemon.rejects == {"session_lost": 1}
 
 
-def test_a_silent_link_is_shown_and_mended(broker):
+def test_what_a_full_queue_drops_is_counted(tmp_path):
+    with Broker(tmp_path, options=["max_queued_messages 100"]) as broker:
+        daemon = Daemon()
+        with daemon.run(broker.url()):
+            broker.publish("a", *numbers(50))
+            daemon.sees("a", 49)
+        wait_for(lambda: f"{daemon.source.client_id} disconnected" in broker.log.read_text())
+        broker.publish("a", *numbers(50, 500))
+        with daemon.run(broker.url()):
+            broker.publish("a", "500")
+            arrived = len(daemon.sees("a", 500))
+    assert arrived < 501
+    assert daemon.rejects == {"dropped_by_broker": 501 - arrived}
+
+
+def test_a_silent_link_is_shown_and_mended(broker, caplog):
     with Daemon().run(broker.url(), keepalive=2) as daemon:
         broker.freeze()
         daemon.trouble("silent")
@@ -240,6 +256,7 @@ def test_a_silent_link_is_shown_and_mended(broker):
         daemon.wait_until_up()
         broker.publish("a", "1")
         assert daemon.sees("a", 1) == [1]
+    assert "silent" in caplog.text
 
 
 def test_an_idle_link_is_kept_alive_without_commits_or_work(broker):
@@ -357,6 +374,14 @@ def test_a_crash_on_either_side_of_the_commit_loses_and_doubles_nothing(broker, 
         assert daemon.sees("a", 6) == [5] * 100 + [6]
 
 
+def test_a_payload_that_trips_the_decoder_holds_nothing_up(broker, monkeypatch):
+    monkeypatch.setattr(Records, "add_json", lambda *_: 1 / 0)
+    with Daemon().run(broker.url()) as daemon:
+        broker.publish("a", "{}", "1")
+        assert daemon.sees("a", 1) == [1]
+    assert daemon.rejects == {"decoder_fault": 1}
+
+
 def test_a_repeated_record_is_no_duplicate(broker):
     with Daemon().run(broker.url()) as daemon:
         broker.publish("a", *['{"ts": 1700000000, "x": 1}'] * 3, '{"ts": 1700000000, "x": 2}')
@@ -378,6 +403,7 @@ def test_acknowledgements_that_the_broker_never_saw(tmp_path, broker_restarts):
         with daemon.run(relay.url):
             broker.publish("a", "1500")
             assert daemon.sees("a", 1500) == list(range(1501))
+    assert not daemon.rejects
 
 
 def test_a_slow_commit_does_not_acknowledge_into_a_new_session(broker):
@@ -407,6 +433,20 @@ def test_a_small_window_is_not_waited_on(tmp_path, window):
             daemon.sees("a", 899)
             waited = time.monotonic() - began
     assert waited < 900 / window * 0.25 / 2  # half of what gathering each time would take
+
+
+def test_3_1_1_never_holds_enough_to_fill_mosquittos_queue(broker):
+    def briskly():
+        for value in range(4000):
+            if value % 10 == 0:
+                time.sleep(0.001)
+            yield "a", str(value)
+
+    with Daemon().run(broker.url(), protocol="3.1.1") as daemon:
+        broker.publish_all(briskly())
+        daemon.sees("a", 3999)
+    # A busy machine can make any one read large, so count what was held before the last read.
+    assert max(series.times.index(series.times[-1]) for series in daemon.series) < 200
 
 
 @pytest.mark.parametrize("qos", [0, 1])

@@ -1,12 +1,15 @@
 """Joins a subscription, the payload decoders and the selection into a source of samples."""
 
 import hashlib
+import logging
 import secrets
 from collections.abc import Callable, Mapping
 from threading import Event, Timer
 
 from tauwatch.adapters.formats.records.payloads import Payloads
 from tauwatch.adapters.mqtt import Batch, Subscriber
+from tauwatch.core.samples import Reject
+from tauwatch.monitor.logs import RateLimited
 from tauwatch.monitor.mqtt_settings import MqttSourceSettings, combine
 from tauwatch.monitor.preview import Preview
 from tauwatch.monitor.selection import Selection
@@ -15,6 +18,8 @@ from tauwatch.monitor.source import Delivery, SourceHealth
 __all__ = ["MqttSource", "MqttSourceSettings", "combine"]
 
 PREVIEW_VALUES = 500_000
+
+log = logging.getLogger(__name__)
 
 
 class _Decoder:
@@ -31,7 +36,14 @@ class _Decoder:
     def delivery(self, batch: Batch) -> Delivery:
         add = self.payloads.add
         for topic, payload, arrived in batch.messages:
-            add(topic, payload, arrived)
+            try:
+                add(topic, payload, arrived)
+            except Exception as error:
+                # The broker would send it again after each restart, and hold up every other feed.
+                detail = (
+                    f"{topic}: a fault in tauwatch, {type(error).__name__}, on {payload[:80]!r}"
+                )
+                batch.rejects.append(Reject("decoder_fault", detail))
         tables, rejects = self.payloads.take()
         series = []
         for table in tables:
@@ -56,7 +68,10 @@ class MqttSource:
     def run(
         self, positions: Mapping[str, bytes], deliver: Callable[[Delivery], None], stop: Event
     ) -> None:
-        decoder = _Decoder(self._settings)
+        decoder, limited = _Decoder(self._settings), RateLimited(log)
+        self._subscriber.on_change = lambda up, why: (
+            log.info("%s", why) if up else limited.warning(why, "%s", why)
+        )
         self._subscriber.run(positions, lambda batch: deliver(decoder.delivery(batch)), stop)
 
     def health(self) -> SourceHealth:

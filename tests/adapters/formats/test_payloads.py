@@ -175,6 +175,10 @@ GOOD = {
         {"m/a=x y/z=1/v": [(0, 1.5)], "m/a=x y/z=1/n": [(0, 2)], "m/z=2/v": untimed(3)},
     ),
     "row": (f"{ISO}Z,1.5,,ok", {"column_2": [(0, 1.5)], "column_3": [(0, "blank")]}),
+    "untidy rows": (
+        f"{T},−1,2,\n,,,\n{T + 1},3,4,",
+        {"column_2": [(0, -1), (1, 3)], "column_3": [(0, 2), (1, 4)]},
+    ),
     "rows of one value": (f"{T} 1\n{T + 1} 2", {"": [(0, 1), (1, 2)]}),
     "row with decimal commas": (
         f"{ISO[:10]};{ISO[11:]};1,5;2",
@@ -193,9 +197,15 @@ def test_payload_gives_its_values(case):
 BAD = {
     "empty_payload": ["", " \r\n", "\0"],
     "bad_encoding": [b"\xff1", b'{"a\xff": 1}'],
-    "bad_json": ['{"a": 1', "{'a': 1}", '{"head": {"fields": 3}}', '{"a": %s}' % ("9" * 5000)],
+    "bad_json": [
+        '{"a": 1',
+        "{'a': 1}",
+        r'{"head": {"fields": "\ud800"}}',
+        '{"a": %s}' % ("9" * 5000),
+    ],
     "no_numbers": ["Online", "true", "{}", "[]", "error 5 occurred", "0x1F", "1_000", "١٢"],
     "bad_time": [{"time": "yesterday", "a": 1}, "01/02/2024 10:00,1,2", "13/02/2024 10:00,1"],
+    "bad_number": ['1,"1,412.5"', "1;1.412,5", "1;1 412,5"],
     "unclear_comma": ["21,5", "21,5 °C", "T: 21,5", "1,5 2,5", f"{T} 21,5"],
     "unclear_list": [
         {"a": [1, 2, 3]},
@@ -290,8 +300,9 @@ def test_units_are_kept():
     decoder = Payloads(ReadSettings())
     decoder.add("s", b'[{"bu": "Cel", "n": "a", "v": 1}, {"n": "b", "u": "V", "v": 1}]', NOW)
     decoder.add("c", b'{"head":{"fields":[{"name":"a","units":"K"}]},"data":[{"vals":[1]}]}', NOW)
+    decoder.add("x", rb'[{"n": "a", "u": "\ud800", "v": 1}]', NOW)
     units = [table.rows.units for table in decoder.take()[0]]
-    assert units == [{"a": "Cel"}, {"b": "V"}, {"a": "K"}]
+    assert units == [{"a": "Cel"}, {"b": "V"}, {"a": "K"}, {}]
 
 
 def test_ever_new_keys_cost_no_more_cells_than_a_few_times_their_values():

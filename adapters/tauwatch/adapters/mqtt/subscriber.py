@@ -10,7 +10,7 @@ import msgspec
 from tauwatch.adapters.mqtt import filters, pacing
 from tauwatch.adapters.mqtt.endpoint import Endpoint, Version, explain
 from tauwatch.adapters.mqtt.ledger import Ledger
-from tauwatch.adapters.mqtt.link import LONGEST_WAIT, Link, WrongVersion
+from tauwatch.adapters.mqtt.link import LONGEST_WAIT, WINDOW, Link, WrongVersion
 from tauwatch.adapters.mqtt.wire import LARGEST_PAYLOAD, REDELIVERED, RETAINED, Packet
 from tauwatch.core.samples import Reject
 
@@ -39,6 +39,7 @@ class Subscriber:
     ) -> None:
         """With a `session_expiry` of 0 the broker keeps no session."""
         self.state = (False, f"connecting to {endpoint.address}")  # whether all is well, and why
+        self.on_change: Callable[[bool, str], None] = lambda well, why: None
         self._endpoint = endpoint
         self._client_id = client_id
         self._expiry = session_expiry
@@ -69,7 +70,7 @@ class Subscriber:
                 continue
             version = self._endpoint.version or "5"
             verb = "cannot connect to" if link.resumed is None else "lost"
-            self.state = (False, f"{verb} {self._endpoint.address}: {explain(error)}")
+            self._tell(False, f"{verb} {self._endpoint.address}: {explain(error)}")
             lasted = link.resumed is not None and time.monotonic() - began > LAST_RETRY
             retry = FIRST_RETRY if lasted else min(2 * retry, LAST_RETRY)
             stop.wait(retry)
@@ -82,7 +83,7 @@ class Subscriber:
         except OSError as error:
             return error
         self._start_session(link, commit)
-        pace = pacing.Pacing(asked := time.monotonic())
+        pace = pacing.Pacing(asked := time.monotonic(), WINDOW if link.version == "5" else 0)
         while not stop.is_set():
             batch, packet_ids = Batch(), list[int]()
             try:
@@ -136,7 +137,7 @@ class Subscriber:
                 batch.backlog = True
                 return
             held_for = time.monotonic() - began
-            if held_for >= pacing.LONGEST_GATHER:
+            if held_for >= pacing.LONGEST_GATHER or len(packet_ids) >= pace.most_held:
                 return
             if not (packets := link.read(0)):
                 patience = pace.patience(held_for, len(packet_ids))
@@ -171,8 +172,16 @@ class Subscriber:
 
     def _commit(self, batch: Batch, commit: Callable[[Batch], None]) -> None:
         batch.positions |= self._ledger.take_changes()
+        if skipped := self._ledger.take_skipped():
+            detail = f"the broker left out {skipped:,} messages; raise its max_queued_messages"
+            batch.rejects.append(Reject("dropped_by_broker", detail, skipped))
         if batch.messages or batch.positions or batch.rejects or batch.retained:
             commit(batch)
+
+    def _tell(self, well: bool, why: str) -> None:
+        if self.state != (well, why):
+            self.state = (well, why)
+            self.on_change(well, why)
 
     def _report(self, link: Link) -> None:
         granted, link.granted = link.granted, None
@@ -180,8 +189,8 @@ class Subscriber:
             return
         place = f"{self._endpoint.address} (MQTT {link.version})"
         if refused := [f"{each} ({code})" for each, code in granted.items() if code.is_failure]:
-            self.state = (False, f"{place} refused the subscription to {', '.join(refused)}")
+            self._tell(False, f"{place} refused the subscription to {', '.join(refused)}")
         elif any(code.value == 0 for code in granted.values()):
-            self.state = (True, f"subscribed at {place}, but only at QoS 0: a crash loses samples")
+            self._tell(True, f"subscribed at {place}, but only at QoS 0: a crash loses samples")
         else:
-            self.state = (True, f"subscribed at {place}")
+            self._tell(True, f"subscribed at {place}")

@@ -68,6 +68,10 @@ def number(value: object, otherwise: float = ABSENT) -> float:
     return otherwise
 
 
+def is_unit(text: str) -> bool:
+    return 0 < len(text) <= 100 and text.isprintable()
+
+
 def as_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from tauwatch.adapters.formats.records.block import Block, Unreadable, check_names, number
+from tauwatch.adapters.formats.records.block import Block, Unreadable, check_names, is_unit, number
 from tauwatch.adapters.formats.records.clock import Clock
 from tauwatch.adapters.formats.records.keys import text_of
 from tauwatch.adapters.formats.times import is_bookkeeping
@@ -65,7 +65,7 @@ def blocks(document: dict[str, Any], clock: Clock, text_columns: tuple[str, ...]
     # GeoJSON gives no types, so text shows only in the values.
     feeds = [i for i in feeds if any(number(row.vals[i]) is not ABSENT for row in table.data)]
     feed_names = tuple(names[index] for index in feeds)
-    units = {each.name: each.units for each in fields if each.units}
+    units = {each.name: each.units for each in fields if is_unit(each.units)}
     about = text_of(table.head.environment, text_columns)
     found = []
     for row in table.data if feeds else ():
@@ -82,7 +82,7 @@ def _table(document: dict[str, Any]) -> _Table:
         if "head" in document:
             return msgspec.convert(document, _Table)
         found = msgspec.convert(document["properties"], _Observations)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise Unreadable("bad_json", f"it is not a Campbell table: {error}") from None
     head = _Head([_Field(name) for name in found.observation_names], document["properties"])
     return _Table(head, [_Row(values, time) for time, values in found.observations.items()])

@@ -53,6 +53,8 @@ class Clock:
 
     def best(self, values: list[object]) -> float | list[float] | None:
         """Of several: an epoch count, else a full date and time, else the two apart."""
+        if len(values) == 1:
+            return self.read(values[0])
         texts = [each for each in values if type(each) is str and not NUMBER.fullmatch(each)]
         counts = [each for each in values if each not in texts]
         days = [text for text in texts if stamps.is_date_alone(text)]

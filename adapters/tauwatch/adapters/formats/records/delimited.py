@@ -21,6 +21,7 @@ from tauwatch.core.samples import ABSENT, BLANK
 # Signs that a comma may have cut a number in two, as in `21,5 °C` and `T: 21,5`.
 _DECIMAL_COMMA = re.compile(r"[+-]?\d++,\d++(?:\s|$)")
 _ENDS_IN_NUMBER = re.compile(r"[\s:=][+-]?\d++$")
+_GROUPED = re.compile(r"[+-]?\d{1,3}([,.'\s])\d{3}(?:\1\d{3})*+(?:[.,]\d++)?")
 
 
 class Delimited:
@@ -46,7 +47,10 @@ class Delimited:
         return _is_value(cells[0]) or (len(cells) > 1 and all(map(_is_value, cells[1:])))
 
     def blocks(self, lines: list[str]) -> list[Block]:
+        lines = [line for line in lines if line.strip(",;| \t")]
         rows = [self._cells(line) for line in lines]
+        if not rows:
+            return []
         names = self._columns or self._numbered(rows[0])
         for line, cells in zip(lines, rows, strict=True):
             if len(cells) != len(names):
@@ -59,7 +63,9 @@ class Delimited:
         found = []
         for cells in rows:
             row = dict(zip(names, cells, strict=True))
-            values = {name: number(row[name]) if row[name] else BLANK for name in feeds}
+            values = {name: _number(row[name]) for name in feeds}
+            if not (self._columns or cells[-1]) and len(feeds) > 1:
+                values.pop(names[-1], None)  # a separator at the end of a line starts no column
             values = {name: value for name, value in values.items() if value is not ABSENT}
             if values:
                 time = self._clock.best([row[name] for name in timed])
@@ -90,9 +96,7 @@ class Delimited:
     def _cells(self, line: str) -> list[str]:
         settings, delimiter = self._settings, self._delimiter(line)
         try:
-            cells = (
-                line.split() if delimiter == " " else next(csv.reader([line], delimiter=delimiter))
-            )
+            cells = _split(line, delimiter)
         except csv.Error as error:
             raise Unreadable("bad_csv", f"it is not CSV: {error}") from None
         check_names(cells)
@@ -104,6 +108,19 @@ class Delimited:
         if delimiter != "," and settings.decimal != "." and "," in line:
             cells = [_with_point(cell) for cell in cells]
         return cells
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    if delimiter == " ":
+        return line.split()
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+
+
+def _number(cell: str) -> float:
+    value = number(cell.replace("−", "-")) if cell else BLANK
+    if value is ABSENT and _GROUPED.fullmatch(cell):
+        raise Unreadable("bad_number", f"{quoted(cell)} has separators between its thousands")
+    return value
 
 
 def _with_point(cell: str) -> str:

@@ -77,7 +77,10 @@ class Payloads:
         records = self._records
         if text.lstrip()[0] in "{[" or _QUOTED.fullmatch(text):
             return "JSON", records.add_json(text, topic, arrived)
-        if is_line_protocol(lines[0]):
+        if self._bare and all(map(NUMBER.fullmatch, lines)):
+            block = Block(("",), [(float(line),) for line in lines], None)
+            return "numbers", records.add([block], topic, arrived)
+        if "=" in lines[0] and is_line_protocol(lines[0]):
             return "line protocol", records.add_line_protocol(text, topic, arrived)
         if self._delimited.is_row(lines[0]):
             records.turn_to(topic, arrived)

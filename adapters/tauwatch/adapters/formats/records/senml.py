@@ -2,7 +2,14 @@
 
 from typing import Any
 
-from tauwatch.adapters.formats.records.block import Block, Unreadable, check_names, number, quoted
+from tauwatch.adapters.formats.records.block import (
+    Block,
+    Unreadable,
+    check_names,
+    is_unit,
+    number,
+    quoted,
+)
 from tauwatch.adapters.formats.records.keys import text_of
 from tauwatch.adapters.formats.times import to_seconds
 from tauwatch.core.samples import ABSENT
@@ -47,6 +54,6 @@ def blocks(pack: list[Any], text_columns: tuple[str, ...]) -> list[Block]:
         times = None if seconds is None else [seconds]
         text = text_of(record, text_columns) if text_columns else None
         found.append(
-            (time, Block((name,), rows, times, text, {name: unit} if unit else None, name))
+            (time, Block((name,), rows, times, text, {name: unit} if is_unit(unit) else None, name))
         )
     return [block for _, block in sorted(found, key=lambda pair: pair[0])]
