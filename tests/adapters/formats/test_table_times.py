@@ -85,7 +85,7 @@ def test_settings(text, settings):
         ("date,time,x\n2024-03-20,noon,7\n", {}, "time of day 'noon'"),
         ("date,time,x\n2024-03-20,0.5,7\n", {}, "time of day '0.5'"),
         ("when,x\n20. März 2024 10:00,7\n", {}, "in the column 'when' is not a time"),
-        ("timestamp,x\n45371.5,7\n", {}, 'time_format = "spreadsheet"'),
+        ("time,x\n45371.5,7\n", {}, 'time_format = "spreadsheet"'),
         ("time,x\n03/04/2024 10:00,7\n", {}, "day_first .* --day-first or --month-first"),
         ("time,x\n24-03-20 10:00,7\n", {}, "day_first"),
         ("a,x\n1,7\n", {"time_column": "b"}, "time_column 'b' is not among"),
@@ -104,9 +104,9 @@ def test_spaces_part_a_time_as_they_part_cells(names):
     assert (result.values, result.times) == ({"x": [7]}, {"x": [MOMENT]})
 
 
-@pytest.mark.parametrize("cell", ["0.25", "15:04:05"])
+@pytest.mark.parametrize("cell", ["0.25", "45371.5", "15:04:05"])
 def test_a_time_without_a_date_is_noted(cell):
-    result = read(f"time,x\n{cell},7\n")
+    result = read(f"time (s),x\n{cell},7\n")
     assert (result.values, result.times) == ({"x": [7]}, {"x": [None]})
     assert "has no date" in result.header.notes[0]
 

@@ -99,6 +99,8 @@ def find_next(
     lines: list[str], table: Table, settings: ReadSettings, known: Sequence[Profile]
 ) -> Start | None:
     """The same for lines in mid-file, where a message from the logger must not pass for names."""
+    if table.profile.is_comment(lines[-1]):
+        return None
     profile = recognise(lines, settings, known, table.profile)
     try:
         start = find(lines, profile, settings, final=True)
@@ -164,7 +166,7 @@ def _refuse_lone_comma(line: str) -> None:
     if re.fullmatch(r"[+-]?\d{1,8},\d+", line.strip()):
         raise UserError(
             f"the row {quoted(line)} has no header, and could be two numbers or one with a decimal "
-            f'comma; set delimiter = "," or decimal = ",", or pass --delimiter or --decimal'
+            f'comma; set delimiter = "," or decimal = ",", or give analyze --delimiter or --decimal'
         )
 
 

@@ -204,13 +204,13 @@ class Reader:
         """Lines in mid-file that are not rows may be a new header. The next row shows which."""
         pile = self._state.head
         pile.add(line, number)
-        if table.profile.is_comment(line):
-            pass
-        elif start := head.find_next(pile.lines, table, self._settings, self._profiles):
+        # Within a header, lines such as `Samples,10` look like rows too.
+        is_row = table.is_plain_row(cells) or (
+            table.is_row(line, cells) and not table.profile.begins_header(pile.lines[0])
+        )
+        if start := head.find_next(pile.lines, table, self._settings, self._profiles):
             self._start(start)
-        elif table.is_plain_row(cells) or (
-            table.is_row(line, cells) and not any(map(table.profile.begins_header, pile.lines[:1]))
-        ):
+        elif is_row and not table.profile.is_comment(line):
             pile.pop()
             self._reject_head()
             self._take_row(table, line, cells, number)

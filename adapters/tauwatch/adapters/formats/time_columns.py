@@ -32,6 +32,7 @@ _RECENT_EPOCH = (1e9, 2.2e9)  # what a column that is not named as a time must h
 _SPREADSHEET_DAYS = (25_569, 73_051)  # 1970 to 2100
 _ZONE_IN_NAME = re.compile(r"(?<![a-z])(?:utc|gmt)(?: ?[+-]\d\d?(?::?\d\d)?)?(?![a-z])", re.I)
 _LIKE_A_STAMP = re.compile(r"(?=.*\b(?:19|20)\d\d\b)(?=.*\d:\d\d).{12,40}")
+_SECONDS_IN_NAME = re.compile(r"[ _(\[][mun]?s(?:ec|econd)?s?[)\]]?$", re.I)
 _NANOSECONDS = re.compile(r"nanoseconds|nsecs?|nanos")
 _ADVICE = 'set time_column and time_format, or time_column = "none" to do without times'
 
@@ -221,7 +222,7 @@ def _without_date(layout: Layout, named: list[int], insist: bool) -> TimeColumns
         if _SPREADSHEET_DAYS[0] <= count < _SPREADSHEET_DAYS[1]:
             if "dat" in name.lower():
                 return TimeColumns("spreadsheet", (place,), zone=_zone(layout, [place]))
-            if times.plain(name) == "timestamp":
+            if not _SECONDS_IN_NAME.search(name):
                 raise UserError(
                     f"{quoted(cell)} in the column {quoted(name)} may be a spreadsheet's date or a "
                     f'counter; set time_format = "spreadsheet" or time_column = "none"'
