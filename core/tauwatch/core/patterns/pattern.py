@@ -1,0 +1,77 @@
+"""A pattern and its classifier, as plain values that settings can hold and JSON can carry."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Literal
+
+from tauwatch.core.errors import UserError
+from tauwatch.core.settings import check_whole
+
+LONGEST_NAME = 100
+LEAST_SEPARATION = 4.5  # standard errors; below this a classifier may owe its score to chance
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Classifier:
+    """One threshold on the mean or spread of φ in a segment. Pairs are (first class, other)."""
+
+    feature: Literal["mean", "spread"]
+    segment: int  # samples
+    threshold: float
+    other_is_above: bool
+    medians: tuple[float, float]  # of the feature
+    deviation: float  # of the feature among the first class's segments
+    separation: float  # of the held-out segments, in standard errors; 0 if there were none
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "medians", tuple(self.medians))
+        check_whole("segment", self.segment, 2)
+        if not all(0 <= value <= 1 for value in (self.threshold, *self.medians, self.deviation)):
+            raise UserError("threshold, medians and deviation must be from 0 to 1")
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether it told held-out data apart beyond chance, as an alert requires."""
+        return self.separation >= LEAST_SEPARATION and self.medians[0] != self.medians[1]
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    """A shape to compare with samples that lie `lag` apart. It is scaled to run from −1 to 1.
+
+    >>> Pattern((1, 3, 2)).values
+    (-1.0, 1.0, 0.0)
+    """
+
+    values: tuple[float, ...]
+    lag: int = 1
+    name: str = "pattern"
+    classifier: Classifier | None = None
+
+    def __post_init__(self) -> None:
+        values = tuple(map(float, self.values))
+        if not all(map(math.isfinite, values)) or len(set(values)) < 2:
+            raise UserError("a pattern needs at least two different values, and only finite ones")
+        low, high = min(values), max(values)
+        if (low, high) != (-1, 1):
+            foot, width = Fraction(low), Fraction(high) - Fraction(low)  # these cannot overflow
+            values = tuple(float(2 * (Fraction(value) - foot) / width - 1) for value in values)
+        check_whole("lag", self.lag, 1, 10**9)
+        object.__setattr__(self, "values", values)
+        object.__setattr__(self, "lag", int(self.lag))
+        if not (0 < len(self.name) <= LONGEST_NAME and self.name.isprintable()):
+            raise UserError(f"a pattern's name must be 1 to {LONGEST_NAME} printable characters")
+        if self.classifier and self.classifier.segment < self.span:
+            raise UserError(f"segment must be at least {self.span:,}, which the pattern spans")
+
+    @property
+    def span(self) -> int:
+        """The samples from a sub-window's first to its last."""
+        return (len(self.values) - 1) * self.lag + 1
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Pattern":
+        """The inverse of `dataclasses.asdict`."""
+        classifier = fields["classifier"] and Classifier(**fields["classifier"])
+        return cls(fields["values"], fields["lag"], fields["name"], classifier)
