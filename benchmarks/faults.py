@@ -107,7 +107,7 @@ def observed(daemon):
     return {
         feed: {
             "samples": samples,
-            "missing": metrics.value("missing_total", feed=feed),
+            "missing": metrics.value("missing_samples_total", feed=feed),
             "state": next(
                 k for k, on in metrics.by("state", "feed_state", feed=feed).items() if on
             ),
@@ -156,7 +156,9 @@ def run(folder, kills, seed, episodes=1):
 
         def all_arrived():
             metrics = daemon.metrics()
-            counts = [metrics.by("feed", name) for name in ("samples_total", "missing_total")]
+            counts = [
+                metrics.by("feed", name) for name in ("samples_total", "missing_samples_total")
+            ]
             return all(
                 sum(count.get(feed, 0) for count in counts) >= each["samples"] + each["missing"]
                 for feed, each in wanted.items()

@@ -4,6 +4,7 @@ python benchmarks/soak.py --samples 500e6
 """
 
 import argparse
+import logging
 import math
 import sys
 import tempfile
@@ -80,6 +81,7 @@ def run(folder, samples):
 
 
 def main():
+    logging.disable(logging.WARNING)  # the noisier feeds raise alerts
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=float, default=500e6)
     with tempfile.TemporaryDirectory() as folder:

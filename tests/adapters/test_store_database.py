@@ -2,7 +2,11 @@ import os
 import shutil
 import sqlite3
 import stat
+import subprocess
+import sys
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -88,7 +92,9 @@ def test_an_upgrade_that_fails_halfway_changes_nothing(database, add_migration):
 def test_an_old_database_is_backed_up_as_it_is_and_upgraded_by_the_daemon(
     database, add_migration, tmp_path
 ):
-    add_migration("op.execute(\"INSERT INTO positions VALUES ('a', 'k', x'31')\")")
+    with database.write() as connection:
+        positions.update(connection, "old", {"k": b"1"})
+    add_migration("op.execute(\"UPDATE positions SET source = 'a'\")")
     with pytest.raises(UserError, match="older tauwatch"):
         Database.open(database.folder)
     assert back_up(database.folder, tmp_path).exists()
@@ -209,3 +215,31 @@ def test_a_stored_batch_gives_each_feed_its_samples_in_order(runs):
         pairs = zip(times, values.view(np.int64), strict=True)
         found.setdefault(feed, []).extend((*pair, arrival) for pair in pairs)
     assert found == expected
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")
+def test_as_other_users_a_member_writes_and_leaves_the_database_usable():
+    def act_as(user, groups, state, ending=""):
+        script = (
+            "import os, pathlib, sqlalchemy.dialects.sqlite\n"
+            "from tauwatch.adapters.store import Database, positions\n"
+            f"os.setgroups({groups}); os.setgid({user}); os.setuid({user}); os.umask(0o077)\n"
+            f"state = pathlib.Path({str(state)!r})\n"
+            "database = Database.open(state, read_only=False, any_version=True)\n"
+            "with database.write() as on:\n"
+            f"    positions.update(on, 'a', {{'{user}': b''}})\n"
+            f"    print(*sorted(positions.load(on, 'a')), flush=True)\n{ending}"
+        )
+        return subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+
+    owner, member, stranger = 61001, 61002, 61003
+    with tempfile.TemporaryDirectory() as scratch:  # pytest's own folder is closed to others
+        Path(scratch).chmod(0o755)
+        state = Path(scratch, "state")
+        Database.create(state).close()
+        for path in (state, *state.iterdir()):
+            os.chown(path, owner, owner)
+        assert act_as(member, [owner], state, "os._exit(0)").stdout == f"{member}\n"
+        assert (state / "tauwatch.db-wal").stat().st_uid == member
+        assert act_as(owner, [], state).stdout == f"{owner} {member}\n"
+        assert "members of its group can" in act_as(stranger, [], state).stderr

@@ -253,7 +253,7 @@ def test_a_feed_that_raises_stops_no_other(make, monkeypatch, while_replaying):
     assert rig.view.faults["feed_raised"] == 0
 
 
-def test_feeds_past_the_limit_are_refused_and_known_ones_go_on(make):
+def test_feeds_past_the_limit_are_refused_and_known_ones_go_on(make, clock):
     rig = make(limits=Limits(feeds=3))
     send(rig, 0, 10)
     for names in itertools.pairwise(range(0, 100_001, 10_000)):
@@ -263,6 +263,10 @@ def test_feeds_past_the_limit_are_refused_and_known_ones_go_on(make):
     assert counts == {"x": 20, "junk0": 1, "junk1": 1}
     assert rig.accounts["a"].rejects == {"too_many_feeds": 99_998}
     assert rig.pipeline.intake.commits == 3
+    clock["monotonic"] += 25 * 3600
+    assert set(rig.work()) == {"x"}  # the strays make way
+    send(rig, 0, 10, "y")
+    assert set(rig.work()) == {"x", "y"}
 
 
 def test_two_sources_never_share_a_feed(make):

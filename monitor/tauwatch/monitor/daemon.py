@@ -118,6 +118,8 @@ class Daemon:
                     self._web.stop()
         except Stopping:
             pass
+        except OSError as error:
+            self._error = UserError(str(error))
         except BaseException as error:
             self._error = error
         finally:
@@ -174,7 +176,7 @@ class Daemon:
         self._faults.write_settled("start")
         self._publish(service.work())
         self._phase = None
-        log.info("started, with %d feeds from %s", len(self.view.feeds), self._settings.state)
+        log.info("started; %s holds %d feeds", self._settings.state, len(self.view.feeds))
         self._systemd.ready()
         self._started.set()
         while not self._stopping.is_set():

@@ -1,6 +1,7 @@
 """The parts that live and die with one opening of the database."""
 
 import contextlib
+import logging
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from tauwatch.monitor.pipeline.pipeline import Pipeline
 from tauwatch.monitor.pipeline.priming import check_archives
 from tauwatch.monitor.settings import Settings
 from tauwatch.monitor.source_thread import Recipe, SourceThread, recipes
+
+log = logging.getLogger(__name__)
 
 SOURCE_STOP_SECONDS = 4
 LAST_SAVE_SECONDS = 3
@@ -69,6 +72,7 @@ class Service:
         self.pipeline.configure(setup.settings, setup.recipes)
         for name, recipe in setup.recipes.items():
             if name not in self._threads:
+                log.info("watching %s", name)
                 self._threads[name] = SourceThread(
                     name, recipe.build, self._database, self.pipeline.intake, self._faults
                 )

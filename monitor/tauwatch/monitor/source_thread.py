@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from tauwatch.adapters.formats import Profile
 from tauwatch.adapters.metrics import SourceView
-from tauwatch.adapters.store import Database, positions
+from tauwatch.adapters.store import Database, StoreError, positions
 from tauwatch.core.errors import UserError
 from tauwatch.monitor.file_source import FileSource, FileSourceSettings
 from tauwatch.monitor.mqtt_source import MqttSource, MqttSourceSettings
@@ -108,6 +108,9 @@ class SourceThread:
             except Stopping:
                 pass
             except Exception as error:
+                if isinstance(error, StoreError) and error.reason == "damaged":
+                    self._intake.damage = error
+                    return
                 expected = isinstance(error, UserError)
                 self._trouble = str(error) if expected else f"failed with {type(error).__name__}"
                 message = "%s: %s; it will be started anew"

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from sqlalchemy import Column, Connection, LargeBinary, Table, Text, select
 
-from tauwatch.adapters.store.database import driver_of, metadata
+from tauwatch.adapters.store.database import StoreError, driver_of, metadata
+from tauwatch.adapters.store.seal import Damaged, seal, unseal
 
 positions = Table(
     "positions",
@@ -19,7 +20,10 @@ _DELETE = "DELETE FROM positions WHERE source = ? AND key = ?"
 
 def load(connection: Connection, source: str) -> dict[str, bytes]:
     query = select(positions.c.key, positions.c.value).where(positions.c.source == source)
-    return {row.key: row.value for row in connection.execute(query)}
+    try:
+        return {row.key: bytes(unseal(row.value)) for row in connection.execute(query)}
+    except Damaged as error:  # without it, the source would give rows that the feeds already have
+        raise StoreError("damaged", f"a stored position of {source} is damaged: {error}") from None
 
 
 def update(connection: Connection, source: str, changes: Mapping[str, bytes | None]) -> None:
@@ -28,4 +32,4 @@ def update(connection: Connection, source: str, changes: Mapping[str, bytes | No
         if value is None:
             driver.execute(_DELETE, (source, key))
         else:
-            driver.execute(_PUT, (source, key, value))
+            driver.execute(_PUT, (source, key, seal(value)))

@@ -26,6 +26,7 @@ Fault = Literal[
     "reload_failed",
 ]
 MOST_BYTES_KEPT = 200_000_000  # in one run, so that a recurring fault cannot fill the disk
+LEAST_CHARGE = 200_000  # for each file, which bounds their number too
 
 
 class Faults:
@@ -73,6 +74,6 @@ class Faults:
             if self._bytes_kept < MOST_BYTES_KEPT:
                 self._place = self._place or place_for_damage(self._folder)
                 with (self._place / name).open("xb") as file:
-                    self._bytes_kept += file.write(data)
+                    self._bytes_kept += max(file.write(data), LEAST_CHARGE)
                 return f"kept in {self._place / name}"
         return "not kept, for want of room"

@@ -11,12 +11,14 @@ from tauwatch.adapters.store import Database, StoreError, feeds
 from tauwatch.adapters.store.batch import Batch
 from tauwatch.adapters.store.journal import Stretch
 from tauwatch.monitor.alert_desk import AlertDesk
+from tauwatch.monitor.logs import RateLimited
 from tauwatch.monitor.pipeline.analysis import Analysis
 from tauwatch.monitor.pipeline.checkpoints import SNAPSHOTS_AT_ONCE, Checkpoints
 from tauwatch.monitor.pipeline.faults import Faults
 from tauwatch.monitor.pipeline.intake import Intake
 from tauwatch.monitor.pipeline.recovery import recover
 from tauwatch.monitor.pipeline.routes import Routes
+from tauwatch.monitor.pipeline.watched import Watched
 from tauwatch.monitor.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -25,6 +27,8 @@ DAY = 86_400
 REVIEW_SECONDS = 1
 UPKEEP_SECONDS = 300
 CLOCK_STEP_SECONDS = 5
+STRAY_SAMPLES = 10
+NAMED = 10  # feeds in one log line
 
 
 class Pipeline:
@@ -55,6 +59,7 @@ class Pipeline:
         self._reviewed = -math.inf
         self._alerts = AlertsView()
         self._retired = 0
+        self._log = RateLimited(log, seconds=10)
 
     @property
     def feed_names(self) -> list[str]:
@@ -134,6 +139,9 @@ class Pipeline:
 
     def _analyse(self) -> None:
         queued, runtime = self.intake.take(), self._runtime()
+        known = self._analysis.feeds
+        if new := [record.name for record, _ in queued.records if record.id not in known]:
+            self._log.info("new", "new feeds: %s", _some(new))
         for record, feed in queued.records:
             self._analysis.put(record, feed, runtime).labels = self._settings.labels_for(
                 record.name
@@ -167,10 +175,10 @@ class Pipeline:
 
     def _keep_up(self) -> None:
         retention = self._settings.retention
-        silence = retention.silent_feed_days * DAY
-        if self._runtime() - self._kept_up < min(UPKEEP_SECONDS, silence / 4):
+        period = min(UPKEEP_SECONDS, retention.silent_feed_days * DAY / 4)
+        if self._runtime() - self._kept_up < period:
             return
-        self._retire(silence)
+        self._retire()
         now = self._runtime()
         with self._database.write() as connection:
             feeds.save_runtime(connection, now, self._seen())
@@ -183,14 +191,20 @@ class Pipeline:
         watched = self._analysis.feeds.items()
         return {number: each.seen for number, each in watched if each.seen >= self._kept_up}
 
-    def _retire(self, silence: float) -> None:
-        cutoff = self._runtime() - silence
-        if all(watched.seen >= cutoff for watched in self._analysis.feeds.values()):
+    def _is_gone(self, watched: Watched) -> bool:
+        days = self._settings.retention.silent_feed_days
+        crowded = len(self._analysis.feeds) >= self._settings.limits.feeds
+        if crowded and watched.position < STRAY_SAMPLES:  # or stray keys would keep real feeds out
+            days = min(days, 1)
+        return self._runtime() - watched.seen > days * DAY
+
+    def _retire(self) -> None:
+        if not any(map(self._is_gone, self._analysis.feeds.values())):
             return
         with self.intake.turn:  # so that none of them comes back meanwhile
             self._analyse()
             self._checkpoints.write(0, self._analysis.snapshot)
-            gone = [each.record for each in self._analysis.feeds.values() if each.seen < cutoff]
+            gone = [each.record for each in self._analysis.feeds.values() if self._is_gone(each)]
             with self._database.write() as connection:
                 for record in gone:
                     feeds.remove(connection, record.id)
@@ -198,5 +212,11 @@ class Pipeline:
             self.intake.routes.remove([record.name for record in gone])
         for record in gone:
             self._analysis.remove(record.id)
-            log.info("%s: retired, after %g days without data", record.name, silence / DAY)
         self._retired += len(gone)
+        if gone:
+            log.info("retired after a long silence: %s", _some([record.name for record in gone]))
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
+    return ", ".join(names[:NAMED]) + more
