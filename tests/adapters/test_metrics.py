@@ -95,6 +95,12 @@ def test_what_is_unknown_or_stale_is_left_out():
     assert all(math.isfinite(sample.value) for sample in samples(broken))
 
 
+def test_an_alert_of_a_whole_source_names_that_source():
+    view = replace(VIEW, alerts=AlertsView(active=frozenset({("lab/*", Kind.STALE)})))
+    [alert] = [sample for sample in samples(view) if sample.name == "tauwatch_alert_active"]
+    assert alert.labels == {"feed": "lab/*", "kind": "stale", "source": "lab"}
+
+
 def test_names_stay_text():
     name = 'a"} 1\nfake{x="\\n\\ δ\r'
     feed = replace(feed_view(name, source=name), unit="\udcb5m", labels={"site": name})

@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 
 from tauwatch.adapters.metrics.feeds import feed_families
 from tauwatch.adapters.metrics.view import View
-from tauwatch.core.results import Kind
+from tauwatch.core.results import Kind, State
 from tauwatch.core.text import encodable
 
 # Each metric's name, meaning, and the field of the view that it shows.
@@ -86,6 +86,11 @@ class _DaemonCollector(Collector):
                 yield _family(name, meaning, [label], series)
         rejects = [((s.name, why), count) for s in view.sources for why, count in s.rejects.items()]
         yield _family("rejects_total", "Input that was skipped.", ["source", "reason"], rejects)
+
+        found = Counter((feed.source, view.state(feed)) for feed in view.feeds)
+        names = dict.fromkeys([*(s.name for s in view.sources), *(name for name, _ in found)])
+        census = [((name, state.value), found[name, state]) for name in names for state in State]
+        yield _family("source_feeds", "Feeds in each state.", ["source", "state"], census)
 
         active = Counter(kind for _, kind in view.alerts.active)
         counts = [((kind.value,), active[kind]) for kind in Kind]

@@ -62,9 +62,10 @@ _MEASURES: dict[str, tuple[str, _Reading]] = {
 def feed_families(view: View) -> Iterator[str]:
     """The text of each metric family."""
     stale = view.alerts.stale
+    sources = {f"{s.name}/*": s.name for s in view.sources} | {f.name: f.source for f in view.feeds}
     feeds = [(f'feed="{_escaped(feed.name)}"', feed) for feed in view.feeds]
     live = [(label, feed) for label, feed in feeds if feed.name not in stale]
-    states = [(label, State.STALE if f.name in stale else f.status.state) for label, f in feeds]
+    states = [(label, view.state(feed)) for label, feed in feeds]
     state_labels = [(state, f',state="{state}"') for state in State]
 
     yield _family(
@@ -97,7 +98,7 @@ def feed_families(view: View) -> Iterator[str]:
         "alert_active",
         "1 while a condition lasts, and for a while after a one-off alert.",
         (
-            (f'feed="{_escaped(feed)}",kind="{kind}"', 1)
+            (f'feed="{_escaped(feed)}",kind="{kind}",source="{_escaped(sources.get(feed, ""))}"', 1)
             for feed, kind in sorted(view.alerts.active)
         ),
     )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tauwatch.core.results import Kind, Status
+from tauwatch.core.results import Kind, State, Status
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,3 +66,6 @@ class View:
     feed_limit: int | None = None
     feeds_retired: int | None = None
     settings_ok: bool = True  # the last reload succeeded
+
+    def state(self, feed: FeedView) -> State:
+        return State.STALE if feed.name in self.alerts.stale else feed.status.state
