@@ -7,7 +7,8 @@ import pytest
 import naive_sampling
 from support import shared
 from tauwatch.core import UserError, approximate_entropy, sampling
-from tauwatch.core.bins import METHODS, Binner
+from tauwatch.core.bins import Binner
+from tauwatch.core.methods import METHODS
 from tauwatch.core.sampling import compare_sampling, resample
 
 

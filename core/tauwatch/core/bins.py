@@ -9,14 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tauwatch.core.errors import UserError
 from tauwatch.core.jit import kernel
+from tauwatch.core.methods import LARGEST_SIZE, METHODS, check_method
 from tauwatch.core.samples import Flags, Floats
 from tauwatch.core.settings import check_whole
 
-METHODS = ("average", "sequential", "random", "max", "min")
 _AVERAGE, _SEQUENTIAL, _RANDOM, _MAX, _MIN = range(len(METHODS))
-LARGEST_SIZE = 10**9
 _SHRINK = 2.0**-64  # for a second sum, which cannot overflow
 
 STATE = np.dtype(
@@ -96,11 +94,6 @@ def _reduce(
             out.breaks[done] = bin.after_break
             bin.position, bin.count, done = bin.position + bin.count, 0, done + 1
     return done
-
-
-def check_method(method: object) -> None:
-    if not (isinstance(method, str) and method in METHODS):
-        raise UserError(f"method must be average, sequential, random, max or min, not {method!r}")
 
 
 class Binner:

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from tauwatch.core import templates
 from tauwatch.core.arrays import as_floats
-from tauwatch.core.bins import LARGEST_SIZE, METHODS, Binner
+from tauwatch.core.bins import Binner
 from tauwatch.core.errors import UserError
+from tauwatch.core.methods import LARGEST_SIZE, METHODS
 from tauwatch.core.samples import Flags, Floats
 from tauwatch.core.settings import check_whole
 

@@ -1,0 +1,16 @@
+"""The sampling methods by name, for settings and flags, which should not wait for Numba."""
+
+from tauwatch.core.errors import UserError
+
+METHODS = ("average", "sequential", "random", "max", "min")
+LARGEST_SIZE = 10**9
+
+
+def check_method(method: object) -> None:
+    if not (isinstance(method, str) and method in METHODS):
+        raise UserError(f"method must be average, sequential, random, max or min, not {method!r}")
+
+
+def suffix(size: int, method: str) -> str:
+    """What the name of a reduced series ends in."""
+    return f":{method}{size}"
