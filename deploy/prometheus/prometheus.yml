@@ -1,6 +1,14 @@
-# Add this job to the scrape_configs of your own prometheus.yml.
+# Merge this into your own prometheus.yml, and put tauwatch.rules.yml beside it.
+rule_files:
+  - tauwatch.rules.yml
+
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: ["127.0.0.1:9093"]
+
 scrape_configs:
-  - job_name: tauwatch
+  - job_name: tauwatch # the rule TauwatchDown goes by this name
     scrape_interval: 15s
     static_configs:
       - targets: ["127.0.0.1:9873"]

@@ -1,0 +1,177 @@
+# For Prometheus 2.42 or later. Each runbook_url is a path in tauwatch's checkout:
+# docs/monitoring.md shows how to point them at your own copy.
+groups:
+  # tauwatch has already weighed the evidence, so most of these need no `for`.
+  # keep_firing_for carries them over a restart of the daemon.
+  - name: tauwatch-feeds
+    rules:
+      - alert: TauwatchMixingOnset
+        expr: tauwatch_alert_active{kind="mixing_onset"}
+        keep_firing_for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.feed }} is sampled below its mixing scale."
+          runbook_url: docs/runbook.md#tauwatchmixingonset
+
+      - alert: TauwatchInstrumentChange
+        expr: tauwatch_alert_active{kind="instrument_change"}
+        keep_firing_for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The character of {{ $labels.feed }} changed abruptly, and stayed so."
+          runbook_url: docs/runbook.md#tauwatchinstrumentchange
+
+      - alert: TauwatchPatternMatch
+        expr: tauwatch_alert_active{kind="pattern_match"}
+        keep_firing_for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.feed }} resembles a fault that tauwatch was taught."
+          runbook_url: docs/runbook.md#tauwatchpatternmatch
+
+      - alert: TauwatchCadenceChange
+        expr: tauwatch_alert_active{kind="cadence_change"}
+        keep_firing_for: 5m
+        labels: { severity: info }
+        annotations:
+          summary: "The time between samples of {{ $labels.feed }} changed."
+          runbook_url: docs/runbook.md#tauwatchcadencechange
+
+      - alert: TauwatchFeedStuck
+        expr: tauwatch_alert_active{kind="stuck"}
+        keep_firing_for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.feed }} no longer varies."
+          runbook_url: docs/runbook.md#tauwatchfeedstuck
+
+      - alert: TauwatchFeedMissing
+        expr: tauwatch_alert_active{kind="missing"}
+        keep_firing_for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Too few rows of {{ $labels.feed }} hold a valid value."
+          runbook_url: docs/runbook.md#tauwatchfeedmissing
+
+      # Where several feeds are stale, and most of their source, one alert stands for them all.
+      # A share, and not a count, so that a few dead sensors do not hide the next one.
+      - record: source:tauwatch_silent_feeds:count
+        expr: |
+          count without (feed, kind) (tauwatch_alert_active{kind="stale"}) > 1
+          and
+          sum without (state) (tauwatch_source_feeds{state="stale"})
+            > sum without (state) (tauwatch_source_feeds) / 2
+
+      - alert: TauwatchFeedStale
+        expr: |
+          tauwatch_alert_active{kind="stale"}
+          unless ignoring (feed, kind) source:tauwatch_silent_feeds:count
+        for: 2m # for the rest of the source to follow
+        keep_firing_for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Nothing arrives for {{ $labels.feed }}."
+          runbook_url: docs/runbook.md#tauwatchfeedstale
+
+      - alert: TauwatchSourceSilent
+        expr: source:tauwatch_silent_feeds:count
+        for: 2m
+        keep_firing_for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Nothing arrives for {{ $value }} feeds of {{ $labels.source }}."
+          runbook_url: docs/runbook.md#tauwatchsourcesilent
+
+  - name: tauwatch-daemon
+    rules:
+      - alert: TauwatchDown
+        expr: up{job="tauwatch"} == 0 or absent(up{job="tauwatch"})
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "Prometheus cannot scrape {{ or $labels.instance \"any job named tauwatch\" }}."
+          runbook_url: docs/runbook.md#tauwatchdown
+
+      # By changes and not by age, so that the two machines' clocks need not agree.
+      - alert: TauwatchStalled
+        expr: changes(tauwatch_progress_timestamp_seconds[3m]) == 0 and tauwatch_storage_up == 1
+        for: 3m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} answers, but analyses nothing."
+          runbook_url: docs/runbook.md#tauwatchstalled
+
+      - alert: TauwatchStorageDown
+        expr: tauwatch_storage_up == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot write its database."
+          runbook_url: docs/runbook.md#tauwatchstoragedown
+
+      - alert: TauwatchBehind
+        expr: |
+          max without (source) (tauwatch_source_catching_up) == 1
+          or rate(tauwatch_pushback_seconds_total[5m]) > 0.5
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has been behind its input for half an hour."
+          runbook_url: docs/runbook.md#tauwatchbehind
+
+      - alert: TauwatchSourceDown
+        expr: tauwatch_source_up == 0
+        for: 2m
+        keep_firing_for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "The source {{ $labels.source }} cannot be read."
+          runbook_url: docs/runbook.md#tauwatchsourcedown
+
+      - alert: TauwatchSourceEmpty
+        expr: sum without (state) (tauwatch_source_feeds) == 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "The source {{ $labels.source }} has no feeds."
+          runbook_url: docs/runbook.md#tauwatchsourceempty
+
+      - alert: TauwatchFeedLimit
+        expr: tauwatch_feeds >= tauwatch_feed_limit
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} accepts no more feeds."
+          runbook_url: docs/runbook.md#tauwatchfeedlimit
+
+      # Retries come up to ten minutes apart.
+      - alert: TauwatchNotificationsFailing
+        expr: tauwatch_outbox_pending > 0 and increase(tauwatch_notification_failures_total[15m]) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Notifications do not reach {{ $labels.endpoint }}."
+          runbook_url: docs/runbook.md#tauwatchnotificationsfailing
+
+      - alert: TauwatchReloadFailed
+        expr: tauwatch_reload_successful == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} refused its new settings."
+          runbook_url: docs/runbook.md#tauwatchreloadfailed
+
+      # The kinds left out are harmless, or have a rule of their own. The second clause finds
+      # the faults of a start, which are counted before the first scrape.
+      - alert: TauwatchFault
+        expr: |
+          (
+            increase(tauwatch_faults_total{kind!~"clock_step|kernel_cache_damaged|reload_failed|database_(full|locked|io)"}[15m]) > 0
+          ) or (
+            tauwatch_faults_total{kind!~"clock_step|kernel_cache_damaged|reload_failed|database_(full|locked|io)"} > 0
+            and ignoring (kind) time() - process_start_time_seconds < 15 * 60
+          )
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} had the fault {{ $labels.kind }}."
+          runbook_url: docs/runbook.md#tauwatchfault

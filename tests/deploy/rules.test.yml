@@ -1,0 +1,153 @@
+# For `promtool test rules`. ALERTS shows all that fires, and only that.
+rule_files: [../../deploy/prometheus/tauwatch.rules.yml]
+
+tests:
+  - name: a healthy daemon with passing troubles raises nothing
+    interval: 1m
+    input_series:
+      - { series: 'up{job="tauwatch", instance="a"}', values: 1x9 0 1x90 }
+      - { series: 'tauwatch_progress_timestamp_seconds{instance="a"}', values: 0+60x100 }
+      - { series: 'tauwatch_storage_up{instance="a"}', values: 1x9 0 1x90 }
+      - { series: 'tauwatch_source_up{instance="a", source="s"}', values: 1x9 0 1x90 }
+      - { series: 'tauwatch_source_catching_up{instance="a", source="s"}', values: 1x20 0x80 }
+      - { series: 'tauwatch_pushback_seconds_total{instance="a"}', values: 0+5x100 }
+      - { series: 'tauwatch_source_feeds{instance="a", source="s", state="normal"}', values: 0x30 3x70 }
+      - { series: 'tauwatch_source_feeds{instance="a", source="s", state="stale"}', values: 0x100 }
+      - { series: 'tauwatch_feeds{instance="a"}', values: 3x100 }
+      - { series: 'tauwatch_feed_limit{instance="a"}', values: 4x100 }
+      - { series: 'tauwatch_outbox_pending{instance="a", endpoint="e"}', values: 1x60 0x40 }
+      - { series: 'tauwatch_notification_failures_total{instance="a", endpoint="e"}', values: 0x58 1x42 }
+      - { series: 'tauwatch_reload_successful{instance="a"}', values: 1x9 0 1x90 }
+      - { series: 'tauwatch_faults_total{instance="a", kind="clock_step"}', values: 0x9 1x90 }
+      - { series: 'tauwatch_faults_total{instance="a", kind="feed_raised"}', values: 2x100 }
+      - { series: 'process_start_time_seconds{instance="a"}', values: -3600x100 }
+    promql_expr_test:
+      - { expr: 'count_over_time(ALERTS{alertstate="firing"}[2h])', eval_time: 100m, exp_samples: [] }
+
+  - name: each kind fires its own alert
+    interval: 1m
+    input_series:
+      - { series: 'up{job="tauwatch"}', values: 1x5 }
+      - { series: 'tauwatch_alert_active{feed="1", kind="mixing_onset"}', values: 1x5 }
+      - { series: 'tauwatch_alert_active{feed="2", kind="instrument_change"}', values: 1x5 }
+      - { series: 'tauwatch_alert_active{feed="3", kind="pattern_match"}', values: 1x5 }
+      - { series: 'tauwatch_alert_active{feed="4", kind="cadence_change"}', values: 1x5 }
+      - { series: 'tauwatch_alert_active{feed="5", kind="stuck"}', values: 1x5 }
+      - { series: 'tauwatch_alert_active{feed="6", kind="missing"}', values: 1x5 }
+      - { series: 'tauwatch_alert_active{feed="7", kind="stale"}', values: 1x5 }
+    promql_expr_test:
+      - expr: &firing count by (alertname, feed, source) (ALERTS{alertstate="firing"})
+        eval_time: 2m
+        exp_samples:
+          - { labels: '{alertname="TauwatchMixingOnset", feed="1"}', value: 1 }
+          - { labels: '{alertname="TauwatchInstrumentChange", feed="2"}', value: 1 }
+          - { labels: '{alertname="TauwatchPatternMatch", feed="3"}', value: 1 }
+          - { labels: '{alertname="TauwatchCadenceChange", feed="4"}', value: 1 }
+          - { labels: '{alertname="TauwatchFeedStuck", feed="5"}', value: 1 }
+          - { labels: '{alertname="TauwatchFeedMissing", feed="6"}', value: 1 }
+          - { labels: '{alertname="TauwatchFeedStale", feed="7"}', value: 1 }
+
+  - name: an alert outlasts a restart, and ends with its condition
+    interval: 1m
+    input_series:
+      - { series: 'up{job="tauwatch"}', values: 1 1 0 0 1x20 }
+      - { series: 'tauwatch_alert_active{feed="f", kind="stuck"}', values: 1 1 stale _ 1 1 stale }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 3m
+        exp_samples: [{ labels: '{alertname="TauwatchFeedStuck", feed="f"}', value: 1 }]
+      - { expr: *firing, eval_time: 12m, exp_samples: [] }
+
+  - name: a silent source is one alert, and the feed that does not return is told then
+    interval: 1m
+    input_series:
+      - { series: 'up{job="tauwatch"}', values: 1x30 }
+      - { series: 'tauwatch_alert_active{source="s", feed="1", kind="stale"}', values: 1x30 }
+      - { series: 'tauwatch_alert_active{source="s", feed="2", kind="stale"}', values: _ 1x9 stale }
+      - { series: 'tauwatch_alert_active{source="s", feed="3", kind="stale"}', values: _ 1x9 stale }
+      - { series: 'tauwatch_source_feeds{source="s", state="stale"}', values: 1 3x9 1x20 }
+      - { series: 'tauwatch_source_feeds{source="s", state="normal"}', values: 3 1x9 3x20 }
+    alert_rule_test:
+      - alertname: TauwatchSourceSilent
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { source: s, severity: critical }
+            exp_annotations:
+              summary: Nothing arrives for 3 feeds of s.
+              runbook_url: docs/runbook.md#tauwatchsourcesilent
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="TauwatchFeedStale", alertstate="firing"}[1h])
+        eval_time: 10m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 20m
+        exp_samples: [{ labels: '{alertname="TauwatchFeedStale", source="s", feed="1"}', value: 1 }]
+
+  - name: a few dead sensors, or a source's only one, are told by name
+    interval: 1m
+    input_series:
+      - { series: 'up{job="tauwatch"}', values: 1x5 }
+      - { series: 'tauwatch_alert_active{source="s", feed="1", kind="stale"}', values: 1x5 }
+      - { series: 'tauwatch_alert_active{source="s", feed="2", kind="stale"}', values: 1x5 }
+      - { series: 'tauwatch_source_feeds{source="s", state="stale"}', values: 2x5 }
+      - { series: 'tauwatch_source_feeds{source="s", state="normal"}', values: 2x5 }
+      - { series: 'tauwatch_alert_active{source="t", feed="3", kind="stale"}', values: 1x5 }
+      - { series: 'tauwatch_source_feeds{source="t", state="stale"}', values: 1x5 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - { labels: '{alertname="TauwatchFeedStale", source="s", feed="1"}', value: 1 }
+          - { labels: '{alertname="TauwatchFeedStale", source="s", feed="2"}', value: 1 }
+          - { labels: '{alertname="TauwatchFeedStale", source="t", feed="3"}', value: 1 }
+
+  - name: each trouble of a daemon fires its own alert
+    interval: 1m
+    input_series:
+      - { series: 'up{job="tauwatch", instance="down"}', values: 0x60 }
+      - { series: 'tauwatch_progress_timestamp_seconds{instance="stalled"}', values: 7x60 }
+      - { series: 'tauwatch_storage_up{instance="stalled"}', values: 1x60 }
+      - { series: 'tauwatch_progress_timestamp_seconds{instance="full"}', values: 7x60 }
+      - { series: 'tauwatch_storage_up{instance="full"}', values: 0x60 }
+      - { series: 'tauwatch_source_catching_up{instance="backlog", source="s"}', values: 1x60 }
+      - { series: 'tauwatch_source_catching_up{instance="backlog", source="t"}', values: 1x60 }
+      - { series: 'tauwatch_pushback_seconds_total{instance="busy"}', values: 0+50x60 }
+      - { series: 'tauwatch_source_up{instance="cut", source="s"}', values: 0x60 }
+      - { series: 'tauwatch_source_feeds{instance="empty", source="s", state="normal"}', values: 0x60 }
+      - { series: 'tauwatch_feeds{instance="limit"}', values: 4x60 }
+      - { series: 'tauwatch_feed_limit{instance="limit"}', values: 4x60 }
+      - { series: 'tauwatch_outbox_pending{instance="mute", endpoint="e"}', values: 1x60 }
+      - { series: 'tauwatch_notification_failures_total{instance="mute", endpoint="e"}', values: 0x30 1x9 2x9 3x9 }
+      - { series: 'tauwatch_reload_successful{instance="typo"}', values: 0x60 }
+      - { series: 'tauwatch_faults_total{instance="fault", kind="feed_raised"}', values: 0x55 1x5 }
+      - { series: 'tauwatch_faults_total{instance="start", kind="database_damaged"}', values: _x55 1x5 }
+      - { series: 'process_start_time_seconds{instance="start"}', values: _x55 3290x5 }
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - { labels: '{alertname="TauwatchDown", instance="down"}', value: 1 }
+          - { labels: '{alertname="TauwatchStalled", instance="stalled"}', value: 1 }
+          - { labels: '{alertname="TauwatchStorageDown", instance="full"}', value: 1 }
+          - { labels: '{alertname="TauwatchBehind", instance="backlog"}', value: 1 }
+          - { labels: '{alertname="TauwatchBehind", instance="busy"}', value: 1 }
+          - { labels: '{alertname="TauwatchSourceDown", instance="cut"}', value: 1 }
+          - { labels: '{alertname="TauwatchSourceEmpty", instance="empty"}', value: 1 }
+          - { labels: '{alertname="TauwatchFeedLimit", instance="limit"}', value: 1 }
+          - { labels: '{alertname="TauwatchNotificationsFailing", instance="mute"}', value: 1 }
+          - { labels: '{alertname="TauwatchReloadFailed", instance="typo"}', value: 1 }
+          - { labels: '{alertname="TauwatchFault", instance="fault"}', value: 1 }
+          - { labels: '{alertname="TauwatchFault", instance="start"}', value: 1 }
+
+  - name: a job under another name does not pass for a healthy one
+    interval: 1m
+    input_series:
+      - { series: 'up{job="other", instance="a"}', values: 1x5 }
+    alert_rule_test:
+      - alertname: TauwatchDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { job: tauwatch, severity: critical }
+            exp_annotations:
+              summary: Prometheus cannot scrape any job named tauwatch.
+              runbook_url: docs/runbook.md#tauwatchdown
