@@ -1,4 +1,6 @@
+import importlib
 import os
+import pkgutil
 import shutil
 import sqlite3
 import stat
@@ -15,15 +17,12 @@ from alembic.migration import MigrationContext
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tauwatch.adapters.store import (  # noqa: F401
+from tauwatch.adapters import store
+from tauwatch.adapters.store import (
     Database,
     StoreError,
-    alerts,
-    feeds,
     folder,
-    journal,
     metadata,
-    outbox,
     positions,
     schema,
     snapshots,
@@ -42,6 +41,8 @@ def database(tmp_path):
 
 
 def test_migrations_make_the_tables_that_the_code_expects(database):
+    for module in pkgutil.iter_modules(store.__path__, f"{store.__name__}."):
+        importlib.import_module(module.name)
     with database.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 

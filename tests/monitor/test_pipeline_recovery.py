@@ -8,6 +8,7 @@ import pytest
 from rig import START, Rig, eventful
 from support import wait_for
 from tauwatch.adapters.notify import NotifySettings
+from tauwatch.adapters.store import StoreError
 from tauwatch.core import saving
 from tauwatch.core.errors import UserError
 from tauwatch.core.feed import Feed
@@ -251,6 +252,41 @@ def test_a_feed_that_raises_stops_no_other(make, monkeypatch, while_replaying):
     rig.restart()
     assert rig.work()["bad"].status.samples == 12
     assert rig.view.faults["feed_raised"] == 0
+
+
+def test_an_alert_that_cannot_be_stored_stops_no_other(make, monkeypatch):
+    rig = make()
+    record = rig.desk.record
+    monkeypatch.setattr(
+        rig.desk,
+        "record",
+        lambda on, feed, *more: 1 / 0 if feed == "x" else record(on, feed, *more),
+    )
+    for name in "xy":
+        send(rig, 0, 5500, name)
+    rig.work()
+    assert {alert[0] for alert in rig.alerts()} == {"y"}
+    assert rig.view.faults["feed_raised"] == 1
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE feeds SET first_settings = replace(first_settings, ':', ';')",
+        "UPDATE feeds SET name = CAST(x'ff' AS TEXT)",
+        "UPDATE progress SET recorded_through = 'x'",
+        "UPDATE positions SET value = substr(value, 2)",
+        "UPDATE alembic_version SET version_num = '0p02'",
+    ],
+)
+def test_damage_inside_a_value_is_recognised(make, damage):
+    rig = make()
+    send(rig, 0, 10, positions={"at": b"10"})
+    rig.query(damage)
+    with pytest.raises(UserError, match="damaged") as caught:
+        rig.restart()
+        rig.positions()
+    assert isinstance(caught.value, StoreError) == ("positions" in damage)  # only that is set aside
 
 
 def test_feeds_past_the_limit_are_refused_and_known_ones_go_on(make, clock):

@@ -10,32 +10,12 @@ from sqlalchemy import Connection, MetaData, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from tauwatch.adapters.store import schema
+from tauwatch.adapters.store.errors import StoreError, reading, reason_for
 from tauwatch.adapters.store.folder import make_file, make_folder, place_for_damage
 from tauwatch.core.errors import UserError
 
 FILE_NAME = "tauwatch.db"
 metadata = MetaData()
-
-_REASONS = {
-    sqlite3.SQLITE_BUSY: "locked",
-    sqlite3.SQLITE_LOCKED: "locked",
-    sqlite3.SQLITE_FULL: "full",
-    sqlite3.SQLITE_CORRUPT: "damaged",
-    sqlite3.SQLITE_NOTADB: "damaged",
-    sqlite3.SQLITE_IOERR: "io",
-    sqlite3.SQLITE_CANTOPEN: "io",
-    sqlite3.SQLITE_READONLY: "io",
-    sqlite3.SQLITE_PERM: "io",
-    sqlite3.SQLITE_PROTOCOL: "io",
-}
-
-
-class StoreError(UserError):
-    """The database could not be used, and the transaction left no trace."""
-
-    def __init__(self, reason: str, message: str) -> None:
-        super().__init__(message)
-        self.reason = reason  # locked, full, damaged or io
 
 
 class Database:
@@ -150,7 +130,8 @@ class Database:
             check_same_thread=False,
         )
         driver.execute(f"PRAGMA query_only = {self._read_only}")
-        driver.execute("PRAGMA synchronous = FULL")
+        with reading("schema"):  # this is the first statement to read it
+            driver.execute("PRAGMA synchronous = FULL")
         driver.execute("PRAGMA foreign_keys = ON")
         driver.execute("PRAGMA secure_delete = OFF")  # or the journal is written twice
         driver.execute(f"PRAGMA journal_size_limit = {32 << 20}")
@@ -161,10 +142,9 @@ class Database:
         try:
             yield
         except (DBAPIError, sqlite3.Error) as error:
-            cause = getattr(error, "orig", error)
-            reason = _REASONS.get(getattr(cause, "sqlite_errorcode", 0) & 0xFF)
-            if reason is None:
+            if (reason := reason_for(error)) is None:
                 raise
+            cause = getattr(error, "orig", error)
             raise StoreError(reason, f"cannot use {self.path}: {cause}") from None
 
 

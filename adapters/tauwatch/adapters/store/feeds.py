@@ -4,10 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
+import msgspec
 from sqlalchemy import JSON, Column, Connection, Float, Integer, Table, Text, bindparam, select
 from sqlalchemy.dialects.sqlite import insert
 
 from tauwatch.adapters.store.database import metadata
+from tauwatch.adapters.store.errors import reading
 from tauwatch.adapters.store.snapshots import snapshots
 from tauwatch.core.settings import FeedSettings
 
@@ -49,12 +51,12 @@ class Progress(NamedTuple):
 
 def load(connection: Connection) -> list[tuple[FeedRecord, float]]:
     """Each feed, and the runtime at which it was last seen."""
-    return [
-        (FeedRecord(id_, name, source, FeedSettings(**settings), unit, skip_through), seen)
-        for id_, name, source, unit, skip_through, seen, settings in connection.execute(
-            select(feeds)
-        )
-    ]
+    with reading("list of feeds"):
+        rows = connection.execute(select(feeds))
+        return [
+            (msgspec.convert(row, FeedRecord, from_attributes=True), float(row.seen))
+            for row in rows
+        ]
 
 
 def last_id(connection: Connection) -> int:
@@ -77,7 +79,8 @@ def remove(connection: Connection, feed: int) -> None:
 
 def load_progress(connection: Connection) -> Progress:
     query = select(progress.c.recorded_through, progress.c.runtime)
-    return Progress(*connection.execute(query).one())
+    with reading("record of progress"):
+        return msgspec.convert(tuple(connection.execute(query).one()), Progress)
 
 
 def save_recorded(connection: Connection, through: int) -> None:

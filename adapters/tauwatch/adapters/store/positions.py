@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from sqlalchemy import Column, Connection, LargeBinary, Table, Text, select
 
-from tauwatch.adapters.store.database import StoreError, driver_of, metadata
+from tauwatch.adapters.store.database import driver_of, metadata
+from tauwatch.adapters.store.errors import StoreError
 from tauwatch.adapters.store.seal import Damaged, seal, unseal
 
 positions = Table(

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect
 
+from tauwatch.adapters.store.errors import reading
 from tauwatch.core.errors import UserError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -29,7 +30,9 @@ def require_current(connection: Connection, path: Path) -> None:
 def _is_current(connection: Connection, path: Path) -> bool:
     if not inspect(connection).has_table("alembic_version"):
         return False
-    found = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+    with reading("version"):
+        query = "SELECT version_num FROM alembic_version"
+        found = f"{int(connection.exec_driver_sql(query).scalar_one()):04}"
     # A migration's file is named after its revision.
     known = sorted(file.name[:4] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
     if found not in known:
@@ -37,4 +40,4 @@ def _is_current(connection: Connection, path: Path) -> bool:
             f"{path} was written by a newer tauwatch (its schema is {found}; this one knows up "
             f"to {known[-1]}). Install that version again, or restore a backup from before it."
         )
-    return bool(found == known[-1])
+    return found == known[-1]

@@ -5,8 +5,10 @@ import time
 from collections.abc import Container
 
 import numpy as np
+from sqlalchemy import Connection
 
 from tauwatch.adapters.metrics import FeedView
+from tauwatch.adapters.store.errors import reason_for
 from tauwatch.adapters.store.feeds import FeedRecord
 from tauwatch.adapters.store.journal import Stretch
 from tauwatch.adapters.store.snapshots import Snapshot
@@ -121,9 +123,19 @@ class Analysis:
 
     def _record(self, watched: Watched, events: list[Event]) -> None:
         record, settings = watched.record, watched.feed.settings
-        self._checkpoints.later(
-            lambda on: self._desk.record(on, record.name, record.source, settings, events)
-        )
+
+        def write(connection: Connection) -> None:
+            try:
+                self._desk.record(connection, record.name, record.source, settings, events)
+            except Exception as error:  # a replay would meet it again, and so stop every feed
+                if reason_for(error):
+                    raise
+                message = "%s: cannot store an alert, which is: %s. Please report this"
+                self._faults.note(
+                    "feed_raised", message, record.name, events[0].message, trace=True
+                )
+
+        self._checkpoints.later(write)
 
     def _raised(
         self,

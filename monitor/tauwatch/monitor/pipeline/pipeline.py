@@ -14,6 +14,7 @@ from tauwatch.monitor.alert_desk import AlertDesk
 from tauwatch.monitor.logs import RateLimited
 from tauwatch.monitor.pipeline.analysis import Analysis
 from tauwatch.monitor.pipeline.checkpoints import SNAPSHOTS_AT_ONCE, Checkpoints
+from tauwatch.monitor.pipeline.clocks import Clocks
 from tauwatch.monitor.pipeline.faults import Faults
 from tauwatch.monitor.pipeline.intake import Intake
 from tauwatch.monitor.pipeline.recovery import recover
@@ -26,7 +27,6 @@ log = logging.getLogger(__name__)
 DAY = 86_400
 REVIEW_SECONDS = 1
 UPKEEP_SECONDS = 300
-CLOCK_STEP_SECONDS = 5
 STRAY_SAMPLES = 10
 NAMED = 10  # feeds in one log line
 
@@ -53,8 +53,7 @@ class Pipeline:
             routes = Routes(records, feeds.last_id(connection), settings)
         self._checkpoints.advance(Stretch(Batch(), last_row), (), progress.runtime)
         self.intake = Intake(database, last_row, routes, desk, settings, faults)
-        self._runtime_offset = progress.runtime - time.monotonic()
-        self._clock_offset = self._earliest_clock_offset = time.time() - time.monotonic()
+        self._clocks = Clocks(progress.runtime)
         self._kept_up = progress.runtime
         self._reviewed = -math.inf
         self._alerts = AlertsView()
@@ -93,15 +92,16 @@ class Pipeline:
         """One round. Raises `StoreError` only if the database is damaged."""
         if self.intake.damage:
             raise self.intake.damage
-        self._watch_clock()
+        if step := self._clocks.take_step():
+            self._faults.note("clock_step", "the system clock stepped by %+.0f s", step)
         before, queued = self._checkpoints.end, self.intake.queued_samples
         self._analyse()
         self._save(self._checkpoints.due(before, self._settings.retention))
         with self._or_later("upkeep"):
             self._keep_up()
         views = self._analysis.views()
-        if queued or self._runtime() > self._reviewed + REVIEW_SECONDS:
-            self._reviewed = self._runtime()
+        if queued or self._clocks.runtime() > self._reviewed + REVIEW_SECONDS:
+            self._reviewed = self._clocks.runtime()
             with self._or_later("review"):
                 self._alerts = self._desk.review(
                     views, sources, storage_ok=not self._faults.storage
@@ -126,7 +126,7 @@ class Pipeline:
         """Save what there is time for. The journal holds the rest."""
         deadline = time.monotonic() + seconds
         self._analyse()
-        now, seen = self._runtime(), self._seen()
+        now, seen = self._clocks.runtime(), self._seen()
         self._checkpoints.later(lambda connection: feeds.save_runtime(connection, now, seen))
         with self._or_later("checkpoint"):
             while True:
@@ -134,18 +134,14 @@ class Pipeline:
                 if not self._checkpoints.unsaved or time.monotonic() > deadline:
                     return
 
-    def _runtime(self) -> float:
-        return time.monotonic() + self._runtime_offset
-
     def _analyse(self) -> None:
-        queued, runtime = self.intake.take(), self._runtime()
+        queued, runtime = self.intake.take(), self._clocks.runtime()
         known = self._analysis.feeds
         if new := [record.name for record, _ in queued.records if record.id not in known]:
             self._log.info("new", "new feeds: %s", _some(new))
         for record, feed in queued.records:
-            self._analysis.put(record, feed, runtime).labels = self._settings.labels_for(
-                record.name
-            )
+            watched = self._analysis.put(record, feed, runtime)
+            watched.labels = self._settings.labels_for(record.name)
         self._analysis.push(queued.stretch, runtime)
 
     @contextlib.contextmanager
@@ -166,25 +162,18 @@ class Pipeline:
                 )
                 self._carry_on()
 
-    def _watch_clock(self) -> None:
-        offset = time.time() - time.monotonic()
-        if abs(step := offset - self._clock_offset) > CLOCK_STEP_SECONDS:
-            self._faults.note("clock_step", "the system clock stepped by %+.0f s", step)
-        self._clock_offset = offset
-        self._earliest_clock_offset = min(self._earliest_clock_offset, offset)
-
     def _keep_up(self) -> None:
         retention = self._settings.retention
         period = min(UPKEEP_SECONDS, retention.silent_feed_days * DAY / 4)
-        if self._runtime() - self._kept_up < period:
+        if self._clocks.runtime() - self._kept_up < period:
             return
         self._retire()
-        now = self._runtime()
+        now = self._clocks.runtime()
         with self._database.write() as connection:
             feeds.save_runtime(connection, now, self._seen())
             if retention.alert_days < math.inf:  # a clock that stepped forward deletes nothing
-                earliest_now = time.monotonic() + self._earliest_clock_offset
-                self._desk.prune(connection, earliest_now - retention.alert_days * DAY)
+                before = self._clocks.earliest_now() - retention.alert_days * DAY
+                self._desk.prune(connection, before)
         self._kept_up = now
 
     def _seen(self) -> dict[int, float]:
@@ -196,7 +185,7 @@ class Pipeline:
         crowded = len(self._analysis.feeds) >= self._settings.limits.feeds
         if crowded and watched.position < STRAY_SAMPLES:  # or stray keys would keep real feeds out
             days = min(days, 1)
-        return self._runtime() - watched.seen > days * DAY
+        return self._clocks.runtime() - watched.seen > days * DAY
 
     def _retire(self) -> None:
         if not any(map(self._is_gone, self._analysis.feeds.values())):
