@@ -60,6 +60,11 @@ def test_patterns_find_files_that_come_later_and_lose_those_that_go(tmp_path, pa
         ("unit1_2026-01-01.csv", "unit2_2026-01-02.csv", Kin.OTHER),
         ("room_101_2026-01-01.csv", "room_102_2026-01-02.csv", Kin.OTHER),
         ("2026-01-01_unit1.csv", "2026-01-02_unit2.csv", Kin.OTHER),
+        (
+            "5ea6a99b73c2026ba1db3f4103d9c459.csv",
+            "3f4103d9c4594ec2bd352560b713a2fc.csv",
+            Kin.UNKNOWN,
+        ),
         ("a/t.csv", "b/t.csv", Kin.OTHER),
         ("10.0.0.1", "10.0.0.2", Kin.UNKNOWN),
     ],

@@ -114,7 +114,7 @@ def test_empty_and_absent_cells_keep_their_marks(make):
     ],
 )
 def test_where_keeps_rows_with_their_times(make, wanted, kept):
-    cells = ["1", "1.0", "1.000E+00", " 1,0", "01", "2.50", "air", "True", ""]
+    cells = ["1", "1.0", "1.000E+00", " 1,0", "01", "2,50", "air", "True", ""]
     rows = make({"valve": cells}, x=range(9), valve=range(9))
     (series,) = select(where={"valve": wanted}).apply("p", rows, None)
     assert (series.feed, list(series.values), list(series.times)) == ("p/x", kept, kept)
@@ -138,7 +138,7 @@ def test_misspelt_column_is_reported(make, settings):
 
 def test_split(make):
     selection = select(split_by="id", split_limit=3)
-    cells = ["2.0000E+00", "007", "2", "", "1E5", "fourth"]
+    cells = ["2.0000000000E+000", "007", "2", "", "1E5", "fourth"]
     rows = make({"id": cells}, x=range(6), y=[ABSENT, 7, *[ABSENT] * 4])
     assert given(selection, rows) == {
         "p/2/x": [0, 2],
@@ -202,3 +202,8 @@ def test_memory_stays_flat_under_endless_new_names(monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1_000_000
+
+
+def test_ids_that_are_equal_only_as_numbers_are_not_merged(make):
+    rows = make({"plot": ["1.1", "1.10", "1.100E+00"]}, x=[0, 1, 2])
+    assert given(select(split_by="plot"), rows) == {"p/1.1/x": [0, 2], "p/1.10/x": [1]}

@@ -23,7 +23,7 @@ T = TypeVar("T")
 # Roughly the bytes that remembered names may take; several times what 10,000 feeds need.
 MEMORY = 20_000_000
 ENTRY_COST = 400
-DECIMAL = re.compile(r"[+-]?\d{1,15}[.,]\d{1,20}(?:[eE][+-]\d{1,2})?")
+PADDED = re.compile(r"[+-]?\d{1,15}(?:[.,]0+|(?:[.,]\d{1,30})?[eE][+-]\d{1,3})")
 
 
 def _each(value: T | tuple[T, ...]) -> tuple[T, ...]:
@@ -256,9 +256,9 @@ def lacks_column(column: str, known: Collection[str]) -> str:
 
 
 def _spelt(cell: str) -> str:
-    """One spelling for `2`, `2.0` and `2.000E+00`. Ids such as `007` and `1E5` stay as written."""
+    """One spelling for `2`, `2.0` and `2.000E+00`. Ids like `007`, `1.10` and `1E5` stay."""
     cell = cell.strip()
-    return f"{float(cell.replace(',', '.')):.15g}" if DECIMAL.fullmatch(cell) else cell
+    return f"{float(cell.replace(',', '.')):.15g}" if PADDED.fullmatch(cell) else cell
 
 
 def _equal(cell: str, wanted: Cell) -> bool:
@@ -268,6 +268,6 @@ def _equal(cell: str, wanted: Cell) -> bool:
     if cell.lower() in ("false", "true"):
         return wanted == (cell.lower() == "true")
     try:
-        return wanted == (int(cell) if cell.isdecimal() else float(cell))
+        return wanted == (int(cell) if cell.isdecimal() else float(cell.replace(",", ".")))
     except ValueError:
         return False

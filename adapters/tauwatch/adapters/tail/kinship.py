@@ -21,6 +21,8 @@ _DATES = (
     rf"(?<![a-z]){_YEAR}",
 )
 DATE = re.compile(rf"(?<!\d)(?:{'|'.join(_DATES)})(?:{_CLOCK})?(?!\d)", re.IGNORECASE)
+# Digits within a UUID or a hash can look like a date.
+RANDOM = re.compile(r"(?=\d*[a-f])[\da-f]{20,}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
 WILD = re.compile(r"[*?]|\[.+?\]")
 SEPARATORS = "-_. "
 
@@ -51,13 +53,13 @@ class Name:
         name = Path(_unrotated(path.name))
         if not name.suffix[1:2].isalpha():
             name = Path(f"{name}.-")
-        pieces = DATE.split(name.stem)
-        dated = len(pieces) > 1
+        dated = DATE.search(RANDOM.sub("", name.stem)) is not None
+        pieces = DATE.split(name.stem) if dated else [name.stem]
         stem = _joined(pieces)
         counter = re.search(r"(?:(?<![a-z\d])\d+|\d{3,})\)?$" if dated else r"\d{3,}$", pieces[-1])
         pieces[-1] = pieces[-1][: counter.start()].rstrip("(") if counter else pieces[-1]
         folders = (_joined([part]) for part in DATE.sub("", str(path.parent)).split("/"))
-        when = "".join(DATE.findall(name.stem))
+        when = "".join(DATE.findall(name.stem)) if dated else ""
         sortable = re.match(_YEAR, when) and not re.search(_NAMED, when, re.IGNORECASE)
         return Name(
             tuple(filter(None, folders)),
