@@ -5,8 +5,7 @@ import tracemalloc
 from itertools import pairwise, product
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from paho.mqtt.client import topic_matches_sub
 
 from tauwatch.adapters.mqtt import Address, Publisher, filters, parse_url

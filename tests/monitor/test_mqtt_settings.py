@@ -21,6 +21,7 @@ def table(url="mqtt://127.0.0.1/a", **keys):
         ({"url": "mqtt://u:x@127.0.0.1", "password_env": "X"}, "one password"),
         ({"ca_file": "ca.crt"}, "mqtts://"),
         ({"url": "mqtts://127.0.0.1", "key_file": "k"}, "needs cert_file"),
+        ({"protocol": 3.1}, '"3.1.1" or "5"'),
         ({"keepalive": 0}, "keepalive"),
         ({"session_expiry": 0}, "session_expiry"),
         ({"websocket_path": "/a\r\nHost: b"}, "websocket_path"),

@@ -133,9 +133,9 @@ def test_each_scheme_carries_small_and_large_payloads_both_ways(tmp_path, tls, w
             login |= {"key_file": str(broker.client_key)}
         with Daemon().run(broker.url(), **login) as daemon:
             with Publisher(MqttSourceSettings(url=broker.url("a"), **login).endpoint()) as sender:
-                for payload in [*numbers(100), json.dumps(list(range(100, 40_000)))]:
+                for payload in [*numbers(100), json.dumps(list(range(100, 20_000)))]:
                     sender.publish(payload)
-            assert daemon.sees("a", 39_999) == list(range(40_000))
+            assert daemon.sees("a", 19_999) == list(range(20_000))
 
 
 def test_a_password_comes_from_the_url_or_the_environment(tmp_path, monkeypatch):

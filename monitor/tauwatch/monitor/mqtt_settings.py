@@ -11,20 +11,13 @@ from msgspec.structs import asdict, replace
 
 from tauwatch.adapters.formats import ReadSettings
 from tauwatch.adapters.mqtt import Address, Endpoint, Tls, filters, parse_url
+from tauwatch.adapters.mqtt.endpoint import Version
 from tauwatch.core.errors import UserError
 from tauwatch.core.settings import check_whole
 from tauwatch.monitor.secrets import read_secret
 from tauwatch.monitor.selection import SelectionSettings
 
-_READ_KEYS = (
-    "timezone",
-    "day_first",
-    "encoding",
-    "delimiter",
-    "decimal",
-    "time_column",
-    "time_format",
-)
+_VERSIONS: dict[object, Version | None] = {None: None, "3.1.1": "3.1.1", "5": "5", 5: "5"}
 
 
 class MqttSourceSettings(SelectionSettings, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -43,7 +36,7 @@ class MqttSourceSettings(SelectionSettings, frozen=True, forbid_unknown_fields=T
     key_password_env: str | None = None
     verify_certificate: bool = True
 
-    protocol: Literal["3.1.1", "5", 5] | None = None
+    protocol: str | int | float | None = None
     client_id: str | None = None
     keepalive: int = 30  # seconds
     session_expiry: int = 7 * 86400  # seconds
@@ -68,6 +61,8 @@ class MqttSourceSettings(SelectionSettings, frozen=True, forbid_unknown_fields=T
             raise UserError(f"topics has over {filters.MOST_FILTERS} filters; use + or #")
         for each in self.filters:
             filters.check(each)
+        if self.protocol not in _VERSIONS:
+            raise UserError(f'protocol must be "3.1.1" or "5", not {self.protocol!r}')
         check_whole("keepalive", self.keepalive, 1, 65535)
         check_whole("session_expiry", self.session_expiry, 1, 2**32 - 1)
         for key in ("name", "client_id", "username", "websocket_path"):
@@ -113,7 +108,8 @@ class MqttSourceSettings(SelectionSettings, frozen=True, forbid_unknown_fields=T
         return tuple(dict.fromkeys((first, *more) if first else more)) or ("#",)
 
     def reading(self) -> ReadSettings:
-        return ReadSettings(**{key: getattr(self, key) for key in _READ_KEYS})
+        shared = set(ReadSettings.__struct_fields__) & set(self.__struct_fields__)
+        return ReadSettings(**{key: getattr(self, key) for key in shared})
 
     def endpoint(self) -> Endpoint:
         """Reads the secrets and certificates."""
@@ -134,7 +130,7 @@ class MqttSourceSettings(SelectionSettings, frozen=True, forbid_unknown_fields=T
         return Endpoint(
             address,
             tls=tls,
-            version="5" if self.protocol == 5 else self.protocol,
+            version=_VERSIONS[self.protocol],
             keepalive=self.keepalive,
             websocket_path=self.websocket_path,
         )

@@ -7,8 +7,7 @@ from collections import defaultdict
 from datetime import datetime
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from tauwatch.adapters.formats import ReadSettings
 from tauwatch.adapters.formats.records.payloads import Payloads
