@@ -1,5 +1,7 @@
 """Any array-like, as the one kind of array that the kernels are compiled for."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -32,3 +34,22 @@ def as_seconds(times: ArrayLike) -> Floats:
     if array.dtype.kind == "M":
         array = (array - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     return as_floats(array, "times")
+
+
+def tamed(values: Floats) -> tuple[Floats, int]:
+    """Values whose squares neither overflow nor vanish, and the power of two that undoes it."""
+    largest = np.abs(values).max(initial=0, where=np.isfinite(values))
+    if 1e-100 < largest < 1e100:
+        return values, 0
+    exponent = math.frexp(largest)[1]
+    return np.ldexp(values, -exponent), exponent
+
+
+def deviation(valid: Floats) -> float:
+    """The standard deviation, at any magnitude."""
+    with np.errstate(all="ignore"):
+        plain = float(valid.std())
+    if 1e-100 < plain < 1e100:
+        return plain
+    scaled, exponent = tamed(valid)
+    return math.ldexp(float(scaled.std()), exponent)

@@ -108,10 +108,10 @@ def _is_due(clock: Any, fill_gaps: Floats, stamp: float) -> bool:
     """Whether an empty cell stands where this column would have had a value."""
     clock.blanks += 1
     clock.unexplained_blanks += 1
-    if clock.fills == 0:
+    if clock.fills < 2:  # nothing yet tells how often the column is filled
         return False
     known = min(clock.fills - 1, FILLS)
-    stride = _ordered(fill_gaps[:known])[known // 4] if known else 1.0
+    stride = _ordered(fill_gaps[:known])[known // 4]
     if stride == 1:  # an event logged between two steady samples is no missing sample
         early = clock.exact and 0 <= stamp - clock.last_stamp < 0.75 * clock.interval
         return not early

@@ -221,7 +221,8 @@ class Feed:
         if not (cadences or turns or len(rbars)):
             return []
         report = Reporter(self.settings, history, self._log, sum(self._inherited), first, times)
-        events = [*map(report.health, turns), *map(report.cadence, cadences)]
+        events = [report.health(turn) for turn in turns]
+        events += (report.cadence(c) for c in cadences if self._health.had_varied(c.sample))
         if len(rbars):
             done = history.end // block * block
             values, breaks = history.between(first // block * block, done)

@@ -36,6 +36,7 @@ STATE = np.dtype(
         ("run", "i8"),
         ("longest_run", "i8"),
         ("in_gap", "i8"),
+        ("first_change", "i8"),
         ("value", "f8"),
         ("run_onset", "i8"),
         ("run_time", "f8"),
@@ -145,6 +146,7 @@ def _watch(times: Floats, values: Floats, state: Any, least: int, window: int) -
                     health.stuck_alert = 0
                 _end_run(health, step)
             health.smallest_step = min(health.smallest_step, step)
+            health.first_change = health.first_change if health.changes else sample
             health.changes += 1
         health.value, health.run, health.run_onset, health.run_time = value, 1, sample - 1, times[i]
     return turns
@@ -191,8 +193,12 @@ class Health:
         state["valid"] -= valid
         state["missing"] -= missing
         state["run_onset"] -= valid + missing
+        state["first_change"] -= valid + missing
         state["gap_onset"] -= valid + missing
         state["stuck_alert"] = state["missing_alert"] = 0
+
+    def had_varied(self, sample: int) -> bool:
+        return bool(self.state["changes"][0] and self.state["first_change"][0] <= sample)
 
     def figures(self) -> Figures:
         valid, missing, changes, run, longest_run, in_gap = self.state.item(0)[:6]

@@ -4,18 +4,23 @@ NaN and infinity are missing values. They are never filled: whatever touches one
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import permutations
 from numbers import Real
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from tauwatch.core import ordinal, scale, templates
-from tauwatch.core.arrays import as_floats
+from tauwatch.core.arrays import as_floats, deviation, tamed
 from tauwatch.core.errors import UserError
 from tauwatch.core.rolling import RollingEntropy
 from tauwatch.core.samples import Floats
+from tauwatch.core.sampling import resample
 from tauwatch.core.settings import MOST_STRIDES, FeedSettings, check_whole
+
+Pattern = tuple[int, ...]
 
 
 def _series(x: ArrayLike, needed: int) -> Floats:
@@ -23,6 +28,32 @@ def _series(x: ArrayLike, needed: int) -> Floats:
     if len(values) < needed:
         raise UserError(f"x has {len(values):,} values, but at least {needed:,} are needed")
     return values
+
+
+def _for_patterns(x: ArrayLike, order: int, tau: int) -> tuple[Floats, ordinal.Places, int]:
+    check_whole("order", order, 2, 7)
+    check_whole("tau", tau, 1)
+    return _series(x, (int(order) - 1) * int(tau) + 1), (0,) * order, int(tau)
+
+
+def _counted(x: ArrayLike, order: int, tau: int) -> NDArray[np.int64]:
+    values, places, tau = _for_patterns(x, order, tau)
+    lanes = np.zeros((4, math.factorial(order) + 1), np.int64)
+    ordinal.count_patterns(values, ordinal.NO_BREAKS, places, tau, lanes)
+    return lanes
+
+
+def _shares(weights: NDArray[Any]) -> Floats:
+    return weights / total if (total := weights.sum()) else np.full(len(weights), np.nan)
+
+
+def _pattern_shares(x: ArrayLike, order: int, tau: int) -> Floats:
+    return _shares(_counted(x, order, tau).sum(axis=0)[:-1])
+
+
+def _shannon(shares: Floats) -> float:
+    seen = shares[shares != 0]
+    return abs(float(seen @ np.log(seen)))
 
 
 def permutation_entropy(x: ArrayLike, order: int = 4, tau: int = 1) -> float:
@@ -33,13 +64,61 @@ def permutation_entropy(x: ArrayLike, order: int = 4, tau: int = 1) -> float:
     >>> round(permutation_entropy([4, 7, 9, 10, 6, 11, 3], order=3), 4)
     0.5888
     """
-    check_whole("order", order, 2, 7)
-    check_whole("tau", tau, 1)
-    order, tau = int(order), int(tau)
-    patterns = math.factorial(order)
-    lanes = np.zeros((4, patterns + 1), np.int64)
-    ordinal.count_patterns(_series(x, (order - 1) * tau + 1), ordinal.NO_BREAKS, order, tau, lanes)
-    return ordinal.shannon(lanes) / math.log(patterns)
+    return ordinal.shannon(_counted(x, order, tau)) / math.log(math.factorial(order))
+
+
+def weighted_permutation_entropy(x: ArrayLike, order: int = 4, tau: int = 1) -> float:
+    """Permutation entropy in which each pattern counts by the variance of its values.
+
+    NaN if no whole pattern has any. Fadlallah et al. (2013).
+
+    >>> round(weighted_permutation_entropy([4, 7, 9, 10, 6, 11, 3], order=3), 4)
+    0.547
+    """
+    values, places, tau = _for_patterns(x, order, tau)
+    weights = np.zeros(math.factorial(order))
+    ordinal.weigh_patterns(tamed(values)[0], places, tau, weights)
+    return _shannon(_shares(weights)) / math.log(len(weights))
+
+
+def pattern_distribution(x: ArrayLike, order: int = 4, tau: int = 1) -> dict[Pattern, float]:
+    """Each pattern's share. A pattern lists the values' positions, from the lowest value up.
+
+    >>> pattern_distribution([4, 7, 9, 10, 6, 11, 3], order=3)[2, 0, 1]
+    0.4
+    """
+    shares = _pattern_shares(x, order, tau).tolist()
+    # Codes number the values' ranks in dictionary order, and a pattern is the inverse of those.
+    places = range(order)
+    patterns = (tuple(map(ranks.index, places)) for ranks in permutations(places))
+    return dict(sorted(zip(patterns, shares, strict=True)))
+
+
+def missing_patterns(x: ArrayLike, order: int = 4, tau: int = 1) -> list[Pattern]:
+    """The patterns that never occur. In a long series they point to a deterministic source.
+
+    >>> missing_patterns([4, 7, 9, 10, 6, 11, 3], order=3)
+    [(0, 2, 1), (1, 2, 0), (2, 1, 0)]
+    """
+    return [each for each, share in pattern_distribution(x, order, tau).items() if not share > 0]
+
+
+def statistical_complexity(x: ArrayLike, order: int = 4, tau: int = 1) -> float:
+    """PE times the patterns' Jensen–Shannon divergence from uniform, scaled to at most 1.
+
+    It is 0 both for a ramp and for white noise. Rosso et al. (2007).
+
+    >>> round(statistical_complexity([4, 7, 9, 10, 6, 11, 3], order=3), 4)
+    0.29
+    """
+    shares = _pattern_shares(x, order, tau)
+    size = len(shares)
+
+    def divergence(p: Floats) -> float:
+        return _shannon((p + 1 / size) / 2) - (_shannon(p) + math.log(size)) / 2
+
+    greatest = divergence(np.eye(1, size)[0])
+    return abs(_shannon(shares) / math.log(size) * divergence(shares) / greatest)
 
 
 def entropy_traces(
@@ -77,8 +156,10 @@ def reversal(traces: ArrayLike) -> Floats:
     rows = as_floats(traces, "traces", dimensions=2)
     if not 2 <= rows.shape[1] <= MOST_STRIDES:
         raise UserError(f"traces needs 2 to {MOST_STRIDES} columns, one a τ, not {rows.shape[1]}")
+    if (np.abs(rows - 0.5) > 0.5 + 1e-9).any():
+        raise UserError("traces must hold normalised entropies, from 0 to 1")
     result = np.empty(len(rows))
-    ordinal.reversals(rows, result)
+    ordinal.reversals(rows, (0,) * rows.shape[1], result)
     return result
 
 
@@ -90,10 +171,57 @@ def approximate_entropy(x: ArrayLike, m: int = 2, r: float | None = None) -> flo
     >>> round(approximate_entropy([85, 80, 89] * 17, m=2, r=3), 6)
     -1.1e-05
     """
+    return templates.approximate_entropy(*_for_templates(x, m, r))
+
+
+def sample_entropy(x: ArrayLike, m: int = 2, r: float | None = None) -> float:
+    """Exact SampEn, in nats, with the m, r and `<=` of `approximate_entropy`.
+
+    NaN where no two templates match, and infinity where no match lasts one more sample.
+    Richman and Moorman (2000).
+
+    >>> round(sample_entropy([1, 2, 1, 2, 3, 1, 2, 1, 2, 1], r=0.5), 4)
+    0.5596
+    """
+    return templates.sample_entropy(*_for_templates(x, m, r))
+
+
+def _for_templates(x: ArrayLike, m: int, r: float | None) -> tuple[Floats, int, float | None]:
     check_whole("m", m, 1, 10)
     if r is not None and not (isinstance(r, Real) and 0 <= r < math.inf):
         raise UserError(f"r must be a number of at least 0, not {r!r}")
-    return templates.approximate_entropy(_series(x, m + 1), int(m), r)
+    return _series(x, int(m) + 1), int(m), r
+
+
+def multiscale(
+    x: ArrayLike,
+    sizes: Iterable[int] = range(1, 21),
+    measure: Callable[..., float] = permutation_entropy,
+    **options: Any,
+) -> Floats:
+    """`measure(binned, **options)` for x averaged over disjoint bins of each size.
+
+    For `sample_entropy` and `approximate_entropy`, r stays at 0.2 deviations of x itself unless
+    it is given. Costa et al. (2002).
+
+    >>> noise = np.random.default_rng(0).normal(size=5000)
+    >>> multiscale(noise, [1, 4, 16], sample_entropy).round(1)
+    array([2.2, 1.5, 0.8])
+    """
+    if not isinstance(sizes, Iterable):
+        raise UserError(f"sizes must be several bin sizes, such as range(1, 21), not {sizes!r}")
+    values = _series(x, 1)
+    if measure in (sample_entropy, approximate_entropy) and options.get("r") is None:
+        valid = values[np.isfinite(values)]
+        options["r"] = 0.2 * deviation(valid) if len(valid) else 0.0
+    curve = []
+    for size in sizes:
+        binned = resample(values, size, "average")
+        try:
+            curve.append(measure(binned, **options))
+        except UserError as error:
+            raise UserError(f"in bins of {size}: {error}") from None
+    return np.array(curve)
 
 
 def mixing_scale(
@@ -105,7 +233,7 @@ def mixing_scale(
 
     >>> noise = np.random.default_rng(0).normal(size=40_000)
     >>> mixing_scale(np.sin(np.arange(40_000) / 40) + 0.05 * noise)
-    5
+    6
     """
     settings = FeedSettings(order=order, window=window, tau_min=tau_min, tau_max=tau_max)
     values = _series(x, 2 * scale.shortest_window(settings))

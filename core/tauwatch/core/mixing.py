@@ -224,8 +224,8 @@ class MixingJudge:
     def __init__(self, settings: FeedSettings) -> None:
         self.needed = NEEDED[settings.sensitivity]
         levers = np.log(settings.taus)
-        tables = ordinal.tables(settings.order, KEPT * settings.block)
-        self.scales = Scales(*tables, levers - levers.mean())
+        weight, _, unit = ordinal.tables(settings.order, KEPT * settings.block)
+        self.scales = Scales(weight, unit, levers - levers.mean())
         self.state: NDArray[np.void] = np.zeros(1, STATE)
         self.counts = np.zeros((KEPT, len(levers), math.factorial(settings.order) + 1), np.uint16)
         self.ties = np.zeros((2, BLOCKS_PER_WINDOW), np.int64)

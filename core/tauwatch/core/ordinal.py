@@ -18,9 +18,15 @@ from tauwatch.core.samples import Flags, Floats
 PIECE = 512  # samples handled at a time, so that scratch arrays stay in the first-level cache
 UNKNOWN = 255  # the distance of an order in which an entropy is unknown
 FEWEST_SHARE = 10  # an entropy needs a tenth of the patterns that its window could hold
-# Adding this rounds an entropy to about 12 digits, so that equal ones rank as equal.
-TIE_ROUNDING = 4096.0
+# Adding this rounds an entropy to 40 bits, so that equal ones rank as equal.
+ROUNDER = 4096.0
+ROUNDER_BITS = int(np.float64(ROUNDER).view(np.int64))
 NO_BREAKS: Flags = np.zeros(0, np.bool_)
+
+# One entry for each value of a pattern. A tuple's length is a constant, so loops over it unroll.
+Places = tuple[int, ...]
+Codes = NDArray[np.uint64]  # as wide as a double: narrowing them costs more than comparing
+Wholes = NDArray[np.int64]
 
 TOTALS = np.dtype(
     [
@@ -37,6 +43,7 @@ class Tables(NamedTuple):
     """Entropy from counts, in fixed point: it depends on the counts alone and cannot drift."""
 
     weight: NDArray[np.int64]  # c·log c
+    gain: NDArray[np.int64]  # from c to c + 1
     unit: Floats  # turns the weights of n patterns into a normalised entropy
 
 
@@ -47,7 +54,8 @@ def tables(order: int, most: int) -> Tables:
     exact = count * np.log(count)
     scale = 2.0 ** (61 - math.ceil(math.log2(exact[-1])))
     unit = 1 / (count * scale * math.log(math.factorial(order)))
-    return Tables(np.rint(exact * scale).astype(np.int64), unit)
+    weight = np.rint(exact * scale).astype(np.int64)
+    return Tables(weight, np.diff(weight), unit)
 
 
 @register_jitable
@@ -69,19 +77,16 @@ def _is_clean(x: Floats, breaks: Flags, start: int, stop: int) -> bool:
 
 
 @kernel
-def _encode(x: Floats, first: int, order: int, tau: int, codes: NDArray[np.uint16]) -> None:
+def _encode(x: Floats, first: int, places: Places, tau: int, codes: Codes) -> None:
     """The codes of the patterns that start at x[first], x[first + 1], …"""
-    size = len(codes)
-    for k in range(size):
-        codes[k] = 0
-    place = 1
-    for i in range(order - 2, -1, -1):
-        earlier = x[first + i * tau :]
-        for j in range(i + 1, order):
-            later = x[first + j * tau :]
-            for k in range(size):
-                codes[k] += place if later[k] < earlier[k] else 0
-        place *= order - i
+    for k in range(len(codes)):
+        code = 0
+        for i in range(len(places) - 1):
+            earlier, lower = x[np.uint64(first + k + i * tau)], 0
+            for j in range(i + 1, len(places)):
+                lower += x[np.uint64(first + k + j * tau)] < earlier
+            code = code * (len(places) - i) + lower
+        codes[k] = code
 
 
 @kernel
@@ -91,7 +96,7 @@ def _leave_out(
     first: int,
     order: int,
     tau: int,
-    codes: NDArray[np.uint16],
+    codes: Codes,
     left_out: int,
 ) -> None:
     """Mark the patterns that touch a missing value or span a break."""
@@ -112,9 +117,9 @@ def _patterns(
     x: Floats,
     breaks: Flags,
     first: int,
-    order: int,
+    places: Places,
     tau: int,
-    codes: NDArray[np.uint16],
+    codes: Codes,
     left_out: int,
     clean: bool,
 ) -> None:
@@ -123,25 +128,41 @@ def _patterns(
     for k in range(before):
         codes[k] = left_out
     if before < len(codes):
-        _encode(x, first + before, order, tau, codes[before:])
+        _encode(x, first + before, places, tau, codes[before:])
         if not clean:
-            _leave_out(x, breaks, first + before, order, tau, codes[before:], left_out)
+            _leave_out(x, breaks, first + before, len(places), tau, codes[before:], left_out)
 
 
 @kernel
 def count_patterns(
-    x: Floats, breaks: Flags, order: int, tau: int, counts: NDArray[np.int64]
+    x: Floats, breaks: Flags, places: Places, tau: int, counts: NDArray[np.int64]
 ) -> None:
     """Count all of x's patterns. Four rows take turns, so that equal codes do not wait."""
-    span = (order - 1) * tau
-    piece = max(4 * PIECE, span)
-    scratch = np.empty(piece, np.uint16)
+    span = (len(places) - 1) * tau
+    piece = max(2 * PIECE, span)
+    scratch = np.empty(piece, np.uint64)
     for first in range(0, len(x) - span, piece):
         codes = scratch[: min(piece, len(x) - span - first)]
         clean = _is_clean(x, breaks, first, first + len(codes) + span)
-        _patterns(x, breaks, first, order, tau, codes, counts.shape[1] - 1, clean)
+        _patterns(x, breaks, first, places, tau, codes, counts.shape[1] - 1, clean)
         for k in range(len(codes)):
             counts[k & 3, codes[k]] += 1
+
+
+@kernel
+def weigh_patterns(x: Floats, places: Places, tau: int, weights: Floats) -> None:
+    """Add each pattern's variance to the weight of its code."""
+    order, codes = len(places), np.empty(PIECE, np.uint64)
+    for first in range(0, len(x) - (order - 1) * tau, PIECE):
+        piece = codes[: len(x) - (order - 1) * tau - first]
+        _encode(x, first, places, tau, piece)
+        for k in range(len(piece)):
+            total = squares = 0.0
+            for i in range(1, order):
+                step = x[np.uint64(first + k + i * tau)] - x[np.uint64(first + k)]
+                total, squares = total + step, squares + step * step
+            variance = (squares - total * total / order) / order
+            weights[piece[k]] += variance if variance < np.inf else 0.0
 
 
 @kernel
@@ -157,76 +178,83 @@ def shannon(counts: NDArray[np.int64]) -> float:
 
 @kernel
 def _slide(
-    entering: NDArray[np.uint16],
-    leaving: NDArray[np.uint16],
+    entering: Codes,
+    leaving: Codes,
     counts: NDArray[np.int32],
     block_counts: NDArray[np.int32],
     weights: int,
     capacity: int,
+    clean: bool,
     weight: NDArray[np.int64],
+    gain: NDArray[np.int64],
     unit: Floats,
     entropy: Floats,
 ) -> int:
-    """Move one stride's window on. `weights` sums the weight of every count, left-out too."""
-    left_out = np.uint64(len(counts) - 1)
+    """Move one stride's window on. `weights` sums the weight of every count, left-out too.
+
+    With `clean`, no left-out pattern enters or leaves.
+    """
+    left_out, base, scale = np.uint64(len(counts) - 1), 0, 0.0
     for k in range(len(entering)):
-        code = entering[k]
-        block_counts[code] += 1
-        count = np.uint32(counts[code])
-        counts[code] = count + 1
-        weights += weight[count + 1] - weight[count]
-        code = leaving[k]
-        count = np.uint32(counts[code] - 1)
-        counts[code] = count
-        weights -= weight[count + 1] - weight[count]
-        unused = np.uint32(counts[left_out])
-        used = np.uint32(capacity - unused)
-        known = FEWEST_SHARE * used >= capacity
-        entropy[k] = (weight[used] + weight[unused] - weights) * unit[used] if known else np.nan
+        new, old = entering[k], leaving[k]
+        block_counts[new] += 1
+        risen = np.uint32(counts[new])
+        counts[new] = risen + 1
+        fallen = np.uint32(counts[old] - 1)
+        counts[old] = fallen
+        weights += gain[risen] - gain[fallen]
+        if k == 0 or not clean:
+            unused = np.uint32(counts[left_out])
+            used = np.uint32(capacity - unused)
+            base = weight[used] + weight[unused]
+            scale = unit[used] if FEWEST_SHARE * used >= capacity else np.nan
+        entropy[k] = (base - weights) * scale
     return weights
 
 
 @kernel
-def _rank(entropy: Floats, size: int, distance: NDArray[np.uint8]) -> None:
-    """For each of the first `size` columns, the L1 distance of its rows' order from 1…T."""
-    strides = len(entropy)
-    shift = np.zeros((strides, size), np.int8)  # a row's rank less its place
-    for a in range(strides):
-        for b in range(a + 1, strides):
-            short, long, up, down = entropy[a], entropy[b], shift[a], shift[b]
-            for k in range(size):
-                swapped = long[k] + TIE_ROUNDING < short[k] + TIE_ROUNDING
-                up[k] += swapped
-                down[k] -= swapped
-    for k in range(size):
-        distance[k] = 0
-    for a in range(strides):
-        moved = shift[a]
-        for k in range(size):
-            distance[k] += abs(moved[k])
-    for a in range(strides):
-        row = entropy[a]
-        for k in range(size):
-            distance[k] = distance[k] if row[k] == row[k] else UNKNOWN
+def _make_keys(entropy: Floats, place: int, keys: Wholes) -> tuple[int, int]:
+    """Whole numbers that sort as the entropies do, and equal ones by `place`; below 0 for NaN.
+
+    Returns the sum of the known entropies, in units of 2⁻⁴⁰, and their number.
+    """
+    total = known = 0
+    for k in range(len(keys)):
+        rounded = np.float64(entropy[k] + ROUNDER).view(np.int64) - ROUNDER_BITS
+        is_known = entropy[k] == entropy[k]
+        keys[k] = rounded * 32 + place if is_known else -1
+        total, known = total + (rounded if is_known else 0), known + is_known
+    return total, known
 
 
 @kernel
-def reversals(traces: Floats, result: Floats) -> None:
+def _rank(keys: Wholes, strides: Places, distance: Wholes) -> None:
+    """For each column, the L1 distance of its rows' order from 1…T; from UNKNOWN up if unknown."""
+    for k in range(len(distance)):
+        distance[k] = 0
+    for a in range(len(strides)):
+        for k in range(len(distance)):
+            own, shift = keys[a, k], -a
+            for b in range(len(strides)):
+                shift += keys[b, k] < own
+            distance[k] += abs(shift) if own >= 0 else UNKNOWN
+
+
+@kernel
+def reversals(traces: Floats, strides: Places, result: Floats) -> None:
     """R for each row of entropies."""
-    strides = traces.shape[1]
-    entropy, distance = np.empty((strides, PIECE)), np.empty(PIECE, np.uint8)
+    keys, distance = np.empty((len(strides), PIECE), np.int64), np.empty(PIECE, np.int64)
     for first in range(0, len(traces), PIECE):
         rows, out = traces[first : first + PIECE], result[first:]
-        for t in range(strides):
-            for k in range(len(rows)):
-                entropy[t, k] = rows[k, t]
-        _rank(entropy, len(rows), distance)
+        for t in range(len(strides)):
+            _make_keys(rows[:, t], t, keys[t, : len(rows)])
+        _rank(keys, strides, distance[: len(rows)])
         for k in range(len(rows)):
-            out[k] = np.nan if distance[k] == UNKNOWN else distance[k] / farthest(strides)
+            out[k] = np.nan if distance[k] >= UNKNOWN else distance[k] / farthest(len(strides))
 
 
 @kernel
-def _tally(distance: NDArray[np.uint8], ring: NDArray[np.uint8], totals: Any) -> None:
+def _tally(distance: Wholes, ring: NDArray[np.uint8], totals: Any) -> None:
     """Put the newest distances into the ring of the last window, and into the sums."""
     done = 0
     while done < len(distance):
@@ -234,11 +262,11 @@ def _tally(distance: NDArray[np.uint8], ring: NDArray[np.uint8], totals: Any) ->
         new = distance[done : done + len(old)]
         added = added_known = removed = removed_known = 0
         for k in range(len(new)):
-            added += new[k] if new[k] != UNKNOWN else 0
-            added_known += new[k] != UNKNOWN
+            added += new[k] if new[k] < UNKNOWN else 0
+            added_known += new[k] < UNKNOWN
             removed += old[k] if old[k] != UNKNOWN else 0
             removed_known += old[k] != UNKNOWN
-            old[k] = new[k]
+            old[k] = min(new[k], UNKNOWN)
         totals.recent_distance += added - removed
         totals.recent_known += added_known - removed_known
         totals.all_distance += added
@@ -247,38 +275,21 @@ def _tally(distance: NDArray[np.uint8], ring: NDArray[np.uint8], totals: Any) ->
 
 
 @kernel
-def _add_up(entropy: Floats, size: int, sums: Floats) -> None:
-    """Add each row's known entropies, and their number, to `sums`.
-
-    A piece is summed in integers and carried into two words, so that batching cannot matter.
-    """
-    for t in range(len(entropy)):
-        row = entropy[t]
-        total = known = 0
-        for k in range(size):
-            total += np.int32(row[k] * 2.0**30 + 0.5) if row[k] == row[k] else 0
-            known += row[k] == row[k]
-        total += np.int64(sums[1, t] * 2.0**30)
-        sums[0, t] += total >> 30
-        sums[1, t] = (total & (2**30 - 1)) / 2.0**30
-        sums[2, t] += known
-
-
-@kernel
 def roll(
     x: Floats,
     breaks: Flags,
     start: int,
-    order: int,
-    taus: NDArray[np.int64],
+    places: Places,
+    taus: Places,
     block: int,
     weight: NDArray[np.int64],
+    gain: NDArray[np.int64],
     unit: Floats,
     counts: NDArray[np.int32],
     weights: NDArray[np.int64],
     ring: NDArray[np.uint8],
     totals: Any,
-    sums: Floats,
+    sums: Wholes,
     latest: Floats,
     block_counts: NDArray[np.int32],
     block_rbar: Floats,
@@ -290,10 +301,11 @@ def roll(
     `traces` gets a row for each full window, unless it is empty.
     """
     total, window, strides = totals[0], len(ring), len(taus)
-    left_out, longest = counts.shape[1] - 1, (order - 1) * taus[-1]
+    left_out, longest = counts.shape[1] - 1, (len(places) - 1) * taus[-1]
     room = min(PIECE, len(x) - start)
-    entering, leaving = np.empty(room, np.uint16), np.empty(room, np.uint16)
-    entropy, distance = np.empty((strides, room)), np.empty(room, np.uint8)
+    entering, leaving = np.empty(room, np.uint64), np.empty(room, np.uint64)
+    entropy, distance = np.empty(room), np.empty(room, np.int64)
+    keys = np.empty((strides, room), np.int64)
     blocks = 0
     while start < len(x):
         size = min(room, len(x) - start, block - total.position % block)
@@ -304,22 +316,37 @@ def roll(
         new, old = entering[:size], leaving[:size]
         new_clean = _is_clean(x, breaks, start - longest, start + size)
         old_clean = _is_clean(x, breaks, oldest, oldest + size + longest)
+        clean = new_clean and old_clean and oldest >= 0
         for t in range(strides):
-            span = (order - 1) * taus[t]
-            _patterns(x, breaks, start - span, order, taus[t], new, left_out, new_clean)
-            _patterns(x, breaks, oldest, order, taus[t], old, left_out, old_clean)
+            span = (len(places) - 1) * taus[t]
+            _patterns(x, breaks, start - span, places, taus[t], new, left_out, new_clean)
+            _patterns(x, breaks, oldest, places, taus[t], old, left_out, old_clean)
             in_block, capacity = block_counts[blocks, t], window - span
             weights[t] = _slide(
-                new, old, counts[t], in_block, weights[t], capacity, weight, unit, entropy[t]
+                new,
+                old,
+                counts[t],
+                in_block,
+                weights[t],
+                capacity,
+                clean,
+                weight,
+                gain,
+                unit,
+                entropy,
             )
-        if not filling:
-            _rank(entropy, size, distance)
-            _tally(distance[:size], ring, total)
-            _add_up(entropy, size, sums)
-            for t in range(strides):
-                latest[t] = entropy[t, size - 1]
+            if not filling:
+                added, known = _make_keys(entropy, t, keys[t, :size])
+                added += sums[t, 1]  # in two words, which no length of record can overflow
+                sums[t, 0] += added >> 40
+                sums[t, 1] = added & (2**40 - 1)
+                sums[t, 2] += known
+                latest[t] = entropy[size - 1]
                 for k in range(size if len(traces) else 0):
-                    traces[total.position + k + 1 - window, t] = entropy[t, k]
+                    traces[total.position + k + 1 - window, t] = entropy[k]
+        if not filling:
+            _rank(keys, taus, distance[:size])
+            _tally(distance[:size], ring, total)
         start += size
         total.position += size
         if total.position % block == 0:

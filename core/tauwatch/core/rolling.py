@@ -18,16 +18,16 @@ class RollingEntropy:
     SAVED = ("counts", "weights", "ring", "totals", "sums", "latest", "open_block")
 
     def __init__(self, order: int, window: int, taus: Sequence[int], block: int) -> None:
-        self.order, self.window, self.block = order, window, block
-        self.taus = np.array(taus, np.int64)
+        self.window, self.block = window, block
+        self.places, self.taus = (0,) * order, tuple(map(int, taus))
         self.tables = ordinal.tables(order, window)
         # The window starts full of left-out patterns, so that filling it is no special case.
         self.counts = np.zeros((len(taus), math.factorial(order) + 1), np.int32)
-        self.counts[:, -1] = window - (order - 1) * self.taus
+        self.counts[:, -1] = window - (order - 1) * np.array(self.taus)
         self.weights = self.tables.weight[self.counts[:, -1]]
         self.ring = np.full(window, ordinal.UNKNOWN, np.uint8)
         self.totals = np.zeros(1, ordinal.TOTALS)
-        self.sums = np.zeros((3, len(taus)))
+        self.sums = np.zeros((len(taus), 3), np.int64)  # whole part, 40-bit fraction, number
         self.latest = np.full(len(taus), np.nan)
         self.open_block = np.zeros((1, *self.counts.shape), np.int32)
 
@@ -45,7 +45,7 @@ class RollingEntropy:
             block_counts = np.zeros((completed + 1, *self.counts.shape), np.int32)
             block_counts[0] = self.open_block[0]
         state = self.counts, self.weights, self.ring, self.totals, self.sums, self.latest
-        shape = self.order, self.taus, self.block
+        shape = self.places, self.taus, self.block
         ordinal.roll(
             x, breaks, start, *shape, *self.tables, *state, block_counts, block_rbar, traces
         )
@@ -64,8 +64,8 @@ class RollingEntropy:
         return float(distance / known / ordinal.farthest(len(self.taus)))
 
     def mean_entropies(self) -> list[float | None]:
-        """Each stride's mean over all windows so far, to nine decimals."""
-        return [(whole + part) / n if n else None for whole, part, n in self.sums.T.tolist()]
+        """Each stride's mean over all windows so far."""
+        return [(whole + part / 2**40) / n if n else None for whole, part, n in self.sums.tolist()]
 
     def mean_reversal(self) -> float | None:
         """The mean of every R so far."""

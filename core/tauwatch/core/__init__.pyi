@@ -1,0 +1,18 @@
+from .errors import UserError as UserError
+from .feed import Feed as Feed
+from .measures import (
+    approximate_entropy as approximate_entropy,
+    entropy_traces as entropy_traces,
+    missing_patterns as missing_patterns,
+    mixing_scale as mixing_scale,
+    multiscale as multiscale,
+    pattern_distribution as pattern_distribution,
+    permutation_entropy as permutation_entropy,
+    reversal as reversal,
+    sample_entropy as sample_entropy,
+    statistical_complexity as statistical_complexity,
+    weighted_permutation_entropy as weighted_permutation_entropy,
+)
+from .results import Event as Event, Kind as Kind, Phase as Phase, State as State, Status as Status
+from .sampling import resample as resample
+from .settings import FeedSettings as FeedSettings

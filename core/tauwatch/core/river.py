@@ -1,0 +1,118 @@
+"""The engine as river estimators. Only those who use them wait for river's import."""
+
+import math
+from collections.abc import Hashable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from river import base
+
+from tauwatch.core.change import Change, ChangeDetector
+from tauwatch.core.history import History
+from tauwatch.core.rolling import RollingEntropy
+from tauwatch.core.settings import FeedSettings
+
+MOST_WAITING = 500  # values that a feature gathers before they are counted unasked
+
+
+class _Feature:
+    """Counts lazily, since a batch costs hardly more than one value."""
+
+    def __init__(self, settings: FeedSettings) -> None:
+        self.waiting: list[float] = []
+        self.history = History(settings.window)
+        self.rolling = RollingEntropy(
+            settings.order, settings.window, settings.taus, settings.block
+        )
+
+    def catch_up(self) -> RollingEntropy:
+        if count := len(self.waiting):
+            history = self.history
+            history.append(np.array(self.waiting, np.float64), np.zeros(count, np.bool_))
+            self.rolling.advance(*history.between(0, history.end), history.size - count)
+            self.waiting.clear()
+        return self.rolling
+
+
+class EntropyFeatures(base.Transformer):
+    """Each numeric feature's rolling permutation entropies and R̄.
+
+    `learn_one` takes a sample in; None and NaN are missing values. `transform_one` gives
+    `NAME_pe_τ` and `NAME_rbar` for the features of x, as of the samples learnt so far. A value
+    that is not known yet is left out.
+
+    Examples
+    --------
+    >>> model = EntropyFeatures(window=500, tau_max=2)
+    >>> for i in range(1000):
+    ...     model.learn_one({"co2": math.sin(i / 10)})
+    >>> {name: round(value, 2) for name, value in model.transform_one({"co2": 0.0}).items()}
+    {'co2_pe_1': 0.32, 'co2_pe_2': 0.4, 'co2_rbar': 0.0}
+
+    References
+    ----------
+    Detection of Local Mixing in Time-Series Data Using Permutation Entropy.
+    """
+
+    def __init__(self, order: int = 4, window: int = 5000, tau_min: int = 1, tau_max: int = 6):
+        self.order, self.window, self.tau_min, self.tau_max = order, window, tau_min, tau_max
+        self._settings = FeedSettings(order=order, window=window, tau_min=tau_min, tau_max=tau_max)
+        self._features: dict[Hashable, _Feature] = {}
+
+    def learn_one(self, x: dict[Hashable, Any]) -> None:
+        for name, value in x.items():
+            if type(value) is float or value is None or isinstance(value, Real):
+                feature = self._features.get(name)
+                if feature is None:
+                    feature = self._features[name] = _Feature(self._settings)
+                feature.waiting.append(math.nan if value is None else float(value))
+                if len(feature.waiting) >= MOST_WAITING:
+                    feature.catch_up()
+
+    def transform_one(self, x: dict[Hashable, Any]) -> dict[Hashable, Any]:
+        result: dict[Hashable, Any] = {}
+        for name in x:
+            if name in self._features:
+                rolling = self._features[name].catch_up()
+                for tau, pe in zip(rolling.taus, rolling.entropies(), strict=True):
+                    if pe is not None:
+                        result[f"{name}_pe_{tau}"] = pe
+                if (rbar := rolling.rbar()) is not None:
+                    result[f"{name}_rbar"] = rbar
+        return result
+
+
+class InstrumentChange(base.DriftDetector, base.Estimator):
+    """The daemon's detector of abrupt, lasting changes in a signal's noise, colour and ties.
+
+    It takes raw samples, in any units; None and NaN are missing values. `change` describes the
+    latest change.
+
+    Examples
+    --------
+    >>> values = np.random.default_rng(0).normal(size=50_000)
+    >>> values[30_000:] *= 2
+    >>> detector = InstrumentChange()
+    >>> for value in values:
+    ...     detector.update(value)
+    ...     if detector.drift_detected:
+    ...         print(detector.change.onset_sample, detector.change.evidence["kinds"])
+    30000 ['noisier']
+    """
+
+    def __init__(self, window: int = 5000, sensitivity: str = "normal"):
+        super().__init__()
+        self.window, self.sensitivity = window, sensitivity
+        self.change: Change | None = None
+        settings = FeedSettings(window=window, sensitivity=sensitivity)
+        self._detector, self._size = ChangeDetector(settings), settings.block
+        self._block: list[float] = []
+
+    def update(self, x: float | None) -> None:
+        self._drift_detected = False
+        self._block.append(math.nan if x is None else float(x))
+        if len(self._block) == self._size:
+            values, self._block = np.array(self._block), []
+            if changes := self._detector.update(values, np.zeros(self._size, np.bool_)):
+                self.change, self._drift_detected = changes[-1], True

@@ -1,0 +1,48 @@
+"""What holds for all of the core: its examples, and how its kernels are compiled."""
+
+import doctest
+import importlib
+import os
+import pkgutil
+import subprocess
+import sys
+
+import pytest
+from numba.extending import is_jitted
+
+import tauwatch.core
+
+MODULES = [each.name for each in pkgutil.walk_packages(tauwatch.core.__path__, "tauwatch.core.")]
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_examples_run_and_kernels_call_only_their_own_file(name):
+    module = importlib.import_module(name)
+    assert doctest.testmod(module).failed == 0
+    for kernel in filter(is_jitted, vars(module).values()):
+        for used in map(kernel.py_func.__globals__.get, kernel.py_func.__code__.co_names):
+            if is_jitted(used):
+                assert used.py_func.__module__ == kernel.py_func.__module__
+            assert not (isinstance(used, type(os)) and used.__name__.startswith("tauwatch"))
+
+
+def test_every_public_function_has_an_example():
+    for name in tauwatch.core.__all__:
+        if name.islower():
+            assert ">>>" in getattr(tauwatch.core, name).__doc__, name
+
+
+def test_a_damaged_cache_is_compiled_anew_and_mended(tmp_path):
+    code = (
+        "from tauwatch.core import jit, signals;"
+        "print(signals.logistic(2, 0.25)[1], len(jit.damaged_cache_entries))"
+    )
+
+    def run():
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        return subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
+
+    assert run() == "0.75 0\n"
+    for file in tmp_path.rglob("*.nb?"):
+        file.write_bytes(b"")
+    assert [run(), run()] == ["0.75 1\n", "0.75 0\n"]
