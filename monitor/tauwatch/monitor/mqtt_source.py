@@ -22,8 +22,15 @@ PREVIEW_VALUES = 500_000
 log = logging.getLogger(__name__)
 
 
+def own_mark(instance_id: str) -> bytes:
+    """How this daemon's messages begin, so that it knows them under any topic, on any broker."""
+    digest = hashlib.sha256(f"published by {instance_id}".encode()).hexdigest()
+    return f'{{"origin":"tauwatch-{digest[:12]}",'.encode()
+
+
 class _Decoder:
-    def __init__(self, settings: MqttSourceSettings) -> None:
+    def __init__(self, settings: MqttSourceSettings, mark: bytes) -> None:
+        self.mark = mark
         self.selection = Selection(settings)
         self.payloads = Payloads(
             settings.reading(),
@@ -36,6 +43,8 @@ class _Decoder:
     def delivery(self, batch: Batch) -> Delivery:
         add = self.payloads.add
         for topic, payload, arrived in batch.messages:
+            if payload.startswith(self.mark):
+                continue
             try:
                 add(topic, payload, arrived)
             except Exception as error:
@@ -56,7 +65,7 @@ class MqttSource:
     def __init__(self, settings: MqttSourceSettings, instance_id: str) -> None:
         """`instance_id` is the state folder's own, so that no two daemons share a session."""
         self.name = settings.source_name
-        self._settings = settings
+        self._settings, self._mark = settings, own_mark(instance_id)
         self._endpoint = settings.endpoint()
         digest = hashlib.sha256(f"{instance_id} {self.name}".encode()).hexdigest()
         # Every broker must accept 23 letters and digits.
@@ -68,7 +77,7 @@ class MqttSource:
     def run(
         self, positions: Mapping[str, bytes], deliver: Callable[[Delivery], None], stop: Event
     ) -> None:
-        decoder, limited = _Decoder(self._settings), RateLimited(log)
+        decoder, limited = _Decoder(self._settings, self._mark), RateLimited(log)
         self._subscriber.on_change = lambda up, why: (
             log.info("%s", why) if up else limited.warning(why, "%s", why)
         )
@@ -82,7 +91,7 @@ class MqttSource:
         settings = self._settings
         client_id = f"{settings.client_id or 'tauwatch'}check{secrets.token_hex(5)}"
         subscriber = Subscriber(self._endpoint, settings.filters, client_id, session_expiry=0)
-        decoder, preview, stop = _Decoder(settings), Preview(), Event()
+        decoder, preview, stop = _Decoder(settings, self._mark), Preview(), Event()
         messages = retained = values = 0
 
         def look(batch: Batch) -> None:

@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from tauwatch.adapters.metrics import View
+from tauwatch.adapters.mqtt import Endpoint
 from tauwatch.adapters.store import Database
 from tauwatch.monitor.alert_desk import AlertDesk
 from tauwatch.monitor.notifier import Route, resolve_endpoints
 from tauwatch.monitor.pipeline.faults import Faults
 from tauwatch.monitor.pipeline.pipeline import Pipeline
 from tauwatch.monitor.pipeline.priming import check_archives
+from tauwatch.monitor.publishing import Publishing, destinations
 from tauwatch.monitor.settings import Settings
 from tauwatch.monitor.source_thread import Recipe, SourceThread, recipes
 
@@ -29,10 +31,13 @@ class Setup:
     settings: Settings
     recipes: dict[str, Recipe]
     endpoints: list[Route]
+    destinations: dict[str, Endpoint]
+    instance_id: str
 
     @classmethod
     def of(cls, settings: Settings, instance_id: str) -> "Setup":
-        return cls(settings, recipes(settings, instance_id), resolve_endpoints(settings.notify))
+        sources, endpoints = recipes(settings, instance_id), resolve_endpoints(settings.notify)
+        return cls(settings, sources, endpoints, destinations(settings.derived), instance_id)
 
 
 class Service:
@@ -51,6 +56,8 @@ class Service:
         self._desk = AlertDesk(self._database, settings.alerts, setup.endpoints)
         closing.callback(self._desk.close)
         self.pipeline = Pipeline(self._database, self._desk, settings, faults, carry_on)
+        self._publishing = Publishing(self._database, setup.instance_id, faults)
+        closing.callback(self._publishing.close)
         self._recipes: dict[str, Recipe] = {}
         self._threads: dict[str, SourceThread] = {}
         closing.callback(lambda: self._stop(self._threads))
@@ -70,6 +77,7 @@ class Service:
         self._recipes = setup.recipes
         self._desk.configure(setup.settings.alerts, setup.endpoints)
         self.pipeline.configure(setup.settings, setup.recipes)
+        self._publishing.configure(setup.destinations)
         for name, recipe in setup.recipes.items():
             if name not in self._threads:
                 log.info("watching %s", name)

@@ -18,6 +18,7 @@ from tauwatch.adapters.web import HttpSettings
 from tauwatch.core.errors import UserError
 from tauwatch.core.settings import FeedSettings, check_whole
 from tauwatch.monitor.alert_settings import AlertSettings
+from tauwatch.monitor.derived_settings import Derived, DerivedKeys, publish_settings
 from tauwatch.monitor.feed_groups import Archive, FeedGroup, analysis_for
 from tauwatch.monitor.file_source import FileSourceSettings
 from tauwatch.monitor.mqtt_settings import MqttSourceSettings, combine
@@ -57,6 +58,7 @@ class Settings:
     formats: tuple[Profile, ...] = ()
     analysis: FeedSettings = field(default_factory=FeedSettings)
     feeds: tuple[FeedGroup, ...] = ()
+    derived: tuple[Derived, ...] = ()
     notify: tuple[NotifySettings, ...] = ()
     alerts: AlertSettings = field(default_factory=AlertSettings)
     limits: Limits = field(default_factory=Limits)
@@ -86,7 +88,7 @@ class _ArchiveKeys(msgspec.Struct):
     column: str | None = None
 
 
-_REPEATED = ("mqtt", "file", "format", "feeds", "notify")
+_REPEATED = ("mqtt", "file", "format", "feeds", "derived", "notify")
 _KEYS = {
     "http": keys_of(HttpSettings),
     "mqtt": keys_of(MqttSourceSettings),
@@ -94,6 +96,7 @@ _KEYS = {
     "format": keys_of(Profile),
     "analysis": keys_of(FeedSettings),
     "feeds": keys_of(_GroupKeys) + keys_of(FeedSettings),
+    "derived": keys_of(DerivedKeys),
     "notify": keys_of(NotifySettings),
     "alerts": keys_of(AlertSettings),
     "limits": keys_of(Limits),
@@ -138,6 +141,7 @@ class _File:
             formats=self._each("format", lambda table: convert(table, Profile)),
             analysis=analysis,
             feeds=self._each("feeds", lambda table: self._group(table, analysis)),
+            derived=self._each("derived", self._derived),
             notify=self._each("notify", lambda table: convert(table, NotifySettings)),
             alerts=self._one("alerts", AlertSettings),
             limits=self._one("limits", Limits),
@@ -191,6 +195,14 @@ class _File:
             archive = None if prime is None else self._archive(prime)
         patterns = (keys.match,) if isinstance(keys.match, str) else keys.match
         return FeedGroup(patterns, analysis, keys.labels, archive)
+
+    def _derived(self, table: Table) -> Derived:
+        keys = convert(table, DerivedKeys)
+        given = {"url": keys.publish} if isinstance(keys.publish, str) else keys.publish
+        with _within("publish"):
+            publish = None if given is None else publish_settings(self._with_files_found(given))
+        patterns = (keys.match,) if isinstance(keys.match, str) else keys.match
+        return Derived(patterns, keys.size, keys.method.lower(), publish)
 
     def _archive(self, table: Table) -> Archive:
         known = keys_of(_ArchiveKeys) + keys_of(ReadSettings) + keys_of(SelectionSettings)

@@ -52,6 +52,10 @@ class Publisher:
             self._unconfirmed += 1
         self._client.publish(topic or self.topic, payload, qos=1)
 
+    def flush(self) -> None:
+        """Waits until the broker has everything."""
+        self._wait_until(0)
+
     def __exit__(self, kind: object, *_: object) -> None:
         if kind is None:
             self._wait_until(0)

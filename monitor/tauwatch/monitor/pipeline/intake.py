@@ -16,6 +16,7 @@ from tauwatch.core.feed import Feed
 from tauwatch.core.samples import Reject
 from tauwatch.monitor.alert_desk import AlertDesk
 from tauwatch.monitor.logs import RateLimited
+from tauwatch.monitor.pipeline.derivation import Derivation
 from tauwatch.monitor.pipeline.faults import Faults
 from tauwatch.monitor.pipeline.priming import Primed, prime
 from tauwatch.monitor.pipeline.routes import Plan, Routes
@@ -62,6 +63,8 @@ class Intake:
     ) -> None:
         self.settings = settings
         self.routes = routes
+        with database.read() as connection:
+            self.derivation = Derivation(connection, faults)
         self.commits = 0
         self.pushback_seconds = 0.0
         self.damage: StoreError | None = None  # for the pipeline's thread to act on
@@ -141,18 +144,24 @@ class Intake:
         if account.closed:
             raise Stopping
         ends = {name: each.feed.status().last_time for name, each in primed.items()}
-        plan = self.routes.plan(account.name, delivery.series, ends)
+        series = self.derivation.apart(delivery.series)
+        plan = self.routes.plan(account.name, series, ends)
+        derived = self.derivation.step(plan.taken)
+        self.routes.extend(plan, account.name, derived.series, {})
         size = 0
         if plan.batch or plan.records or delivery.positions:
             with self._database.write() as connection:
                 self._write_feeds(connection, plan, primed)
                 positions.update(connection, account.name, delivery.positions)
+                derived.write(connection)
                 if plan.batch:
                     size = journal.append(connection, self._last_row + 1, plan.batch)
             self.commits += 1
         # Memory moves on only here, after the commit.
         self._last_row += bool(plan.batch)
         self.routes.accept(account.name, plan)
+        if plan.batch:
+            self.derivation.accept(derived)
         account.catching_up = delivery.backlog
         with self._queue_changed:
             for given, record in plan.records.items():

@@ -76,6 +76,10 @@ class Pipeline:
                 if each.record.source not in sources
             }
             self.intake.routes.configure(settings, orphans)
+            self.intake.derivation.configure(settings.derived, self.feed_names)
+        if self.intake.derivation.abandoned:
+            with self._or_later("upkeep"):
+                self._retire()
         rebuilt = 0
         for watched in self._analysis.feeds.values():
             watched.labels = settings.labels_for(watched.record.name)
@@ -181,6 +185,8 @@ class Pipeline:
         return {number: each.seen for number, each in watched if each.seen >= self._kept_up}
 
     def _is_gone(self, watched: Watched) -> bool:
+        if watched.record.name in self.intake.derivation.abandoned:  # or it would soon be stale
+            return True
         days = self._settings.retention.silent_feed_days
         crowded = len(self._analysis.feeds) >= self._settings.limits.feeds
         if crowded and watched.position < STRAY_SAMPLES:  # or stray keys would keep real feeds out
@@ -203,7 +209,10 @@ class Pipeline:
             self._analysis.remove(record.id)
         self._retired += len(gone)
         if gone:
-            log.info("retired after a long silence: %s", _some([record.name for record in gone]))
+            log.info(
+                "retired, as long silent or derived no more: %s",
+                _some([record.name for record in gone]),
+            )
 
 
 def _some(names: list[str]) -> str:

@@ -21,6 +21,7 @@ class Plan:
     batch: Batch = field(default_factory=Batch)
     records: dict[str, FeedRecord] = field(default_factory=dict)  # by the source's name for each
     born: int = 0
+    taken: list[Series] = field(default_factory=list)  # by feeds' own names; for derived feeds
     rejects: list[Reject] = field(default_factory=list)
 
 
@@ -57,6 +58,12 @@ class Routes:
     ) -> Plan:
         """`primed` gives the last time of the archive, for new feeds that have one."""
         plan = Plan()
+        self.extend(plan, source, series, primed)
+        return plan
+
+    def extend(
+        self, plan: Plan, source: str, series: Iterable[Series], primed: Mapping[str, float | None]
+    ) -> None:
         known, add = self._by_source[source], plan.batch.add
         refused, example = 0, ""
         for each in series:
@@ -74,11 +81,12 @@ class Routes:
                 times, values = times[old:], values[old:]
             if len(values):
                 add(record.id, times, values, each.arrival)
+                if self._settings.derived:
+                    plan.taken.append(Series(record.name, times, values, each.arrival, record.unit))
         if refused:
             limit = self._settings.limits.feeds
             detail = f"{example} would pass the limit of {limit:,} feeds (feeds, under [limits])"
             plan.rejects.append(Reject("too_many_feeds", detail, refused))
-        return plan
 
     def accept(self, source: str, plan: Plan) -> None:
         self._last_id += plan.born

@@ -1,0 +1,74 @@
+"""One `[[derived]]` table: feeds to reduce, and where to publish the result."""
+
+import re
+from dataclasses import dataclass
+
+import msgspec
+
+from tauwatch.adapters.mqtt import parse_url
+from tauwatch.core.errors import UserError
+from tauwatch.core.methods import LARGEST_SIZE, METHODS, check_method, suffix
+from tauwatch.core.settings import check_whole
+from tauwatch.monitor.mqtt_settings import MqttSourceSettings
+from tauwatch.monitor.names import matches
+from tauwatch.monitor.toml_tables import Table, convert, keys_of, refuse_unknown
+
+_SUFFIX = re.compile(rf":(?:{'|'.join(METHODS)})[0-9]+")
+_CONNECTION = re.compile(r"url|username|verify_certificate|protocol|keepalive|websocket_path")
+_PUBLISH_KEYS = tuple(
+    key
+    for key in keys_of(MqttSourceSettings)
+    if _CONNECTION.fullmatch(key) or key.endswith(("password", "_file", "_env"))
+)
+
+
+class DerivedKeys(msgspec.Struct):
+    match: str | tuple[str, ...]
+    size: int
+    method: str = "average"
+    publish: str | dict[str, object] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Derived:
+    patterns: tuple[str, ...]
+    size: int
+    method: str = "average"
+    publish: MqttSourceSettings | None = None
+
+    def __post_init__(self) -> None:
+        check_whole("size", self.size, 2, LARGEST_SIZE)
+        check_method(self.method)
+        if not (self.patterns and all(self.patterns)):
+            raise UserError("match is empty")
+        if any(_SUFFIX.fullmatch(each, max(each.rfind(":"), 0)) for each in self.patterns):
+            raise UserError("match names a derived feed; reduce its origin by a larger size")
+
+    @property
+    def suffix(self) -> str:
+        return suffix(self.size, self.method)
+
+    def holds(self, feed: str) -> bool:
+        """No wildcard takes in what is reduced already, so that two daemons make no loop either."""
+        return any(
+            matches(pattern, feed) and (_SUFFIX.search(pattern) or not _SUFFIX.search(feed))
+            for pattern in self.patterns
+        )
+
+
+def destination(publish: MqttSourceSettings) -> str:
+    """The broker and the start of the topics, without any login."""
+    address = parse_url(publish.url)
+    return f"{address}/{address.topic.rstrip('/')}"
+
+
+def publish_settings(table: Table) -> MqttSourceSettings:
+    refuse_unknown(table, _PUBLISH_KEYS, {})
+    settings = convert(table, MqttSourceSettings)
+    topic = parse_url(settings.url).topic
+    if not topic.strip("/") or topic[0] == "$" or {"#", "+"} & {*topic}:
+        raise UserError(
+            "the URL must end in a topic to publish under, without + or # or a leading $, "
+            "as in mqtt://HOST/reduced"
+        )
+    return settings

@@ -1,0 +1,86 @@
+"""Sends derived values from the database to their brokers. Ingest never waits for it."""
+
+import threading
+import time
+from collections.abc import Iterable
+
+import msgspec
+
+from tauwatch.adapters.mqtt import Endpoint, Publisher
+from tauwatch.adapters.store import Database, derived
+from tauwatch.core.errors import UserError
+from tauwatch.monitor.derived_settings import Derived, destination
+from tauwatch.monitor.mqtt_source import own_mark
+from tauwatch.monitor.pipeline.faults import Faults
+
+AT_ONCE = 500  # values sent between notes of progress; a crash or a lost connection repeats these
+REST_SECONDS = 0.2
+FIRST_RETRY, LAST_RETRY = 0.2, 10.0
+STOP_SECONDS = 2
+_NOT_IN_TOPICS = str.maketrans({"#": "%23", "+": "%2B", "%": "%25"})
+
+
+def destinations(rules: Iterable[Derived]) -> dict[str, Endpoint]:
+    """By destination. Reads the secrets and certificates, so that a mistake shows now."""
+    return {destination(rule.publish): rule.publish.endpoint() for rule in rules if rule.publish}
+
+
+class Publishing:
+    """A thread for each destination."""
+
+    def __init__(self, database: Database, instance_id: str, faults: Faults) -> None:
+        self._database, self._mark, self._faults = database, own_mark(instance_id), faults
+        self._threads: list[threading.Thread] = []
+        self._stop = threading.Event()
+
+    def configure(self, wanted: dict[str, Endpoint]) -> None:
+        self.close()
+        self._stop = threading.Event()
+        self._threads = [
+            threading.Thread(target=self._run, args=(*each, self._stop), daemon=True)
+            for each in wanted.items()
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def close(self) -> None:
+        """A thread that hangs on its broker is left behind, and sends no more."""
+        self._stop.set()
+        deadline = time.monotonic() + STOP_SECONDS
+        for thread in self._threads:
+            thread.join(max(0, deadline - time.monotonic()))
+
+    def _run(self, place: str, endpoint: Endpoint, stop: threading.Event) -> None:
+        retry = FIRST_RETRY
+        while not stop.is_set():
+            try:
+                with Publisher(endpoint) as publisher:
+                    while not stop.is_set():
+                        if self._send(place, publisher, stop) < AT_ONCE:
+                            stop.wait(REST_SECONDS)
+                        retry = FIRST_RETRY
+            except Exception as error:
+                message, trace = (
+                    "%s; derived values wait meanwhile",
+                    not isinstance(error, UserError),
+                )
+                self._faults.note("publish_failed", message, error, trace=trace)
+                stop.wait(retry)
+                retry = min(2 * retry, LAST_RETRY)
+
+    def _send(self, place: str, publisher: Publisher, stop: threading.Event) -> int:
+        with self._database.read() as connection:
+            rows = derived.waiting(connection, place, AT_ONCE)
+        prefix, last = publisher.topic.rstrip("/"), None
+        for row in rows:
+            if stop.is_set():
+                break
+            body = msgspec.json.encode({"time": row.time, "value": row.value})
+            topic = f"{prefix}/{row.feed.translate(_NOT_IN_TOPICS)}"
+            publisher.publish(self._mark + body[1:], topic)
+            last = row.id
+        if last is not None:
+            publisher.flush()
+            with self._database.write() as connection:
+                derived.confirm(connection, place, last)
+        return len(rows)

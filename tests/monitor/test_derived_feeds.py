@@ -1,0 +1,170 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from rig import START, Rig, eventful
+from tauwatch.adapters.store import StoreError, derived, journal
+from tauwatch.core import Feed, FeedSettings, UserError
+from tauwatch.core.methods import METHODS
+from tauwatch.core.samples import ABSENT, Series
+from tauwatch.core.sampling import resample
+from tauwatch.monitor.derived_settings import Derived, publish_settings
+from tauwatch.monitor.settings import Settings, load
+from tauwatch.monitor.source import Delivery
+
+SMALL = FeedSettings(window=500)
+NOWHERE = publish_settings({"url": "mqtt://127.0.0.1:1/out"})  # no test here connects
+
+
+@pytest.fixture
+def rigged(tmp_path):
+    rigs = []
+
+    def make(*rules):
+        state = tmp_path / f"state{len(rigs)}"
+        rigs.append(Rig(Settings(state=state, analysis=SMALL, derived=rules)))
+        return rigs[-1]
+
+    yield make
+    for rig in rigs:
+        rig.close()
+
+
+def made(rig):
+    """Time after the start, and value, of all that waits to be published."""
+    rows = rig.query("SELECT time, value FROM unpublished ORDER BY id")
+    return [(time - START, value) for time, value in rows]
+
+
+def count(rig, values, first=0):
+    rig.deliver("x", START + first + np.arange(len(values)), np.array(values, float))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_any_batching_and_crashes_give_the_feed_that_resample_would(rigged, method):
+    rig, random = rigged(Derived(("x",), 3, method, NOWHERE)), np.random.default_rng(5)
+    values = eventful(0, window=1500)[1]
+    times = START + np.arange(len(values))
+    for a, b in pairwise([0, *np.sort(random.integers(0, len(values), 30)), len(values)]):
+        rig.deliver("x", times[a:b], values[a:b])
+        if random.random() < 0.5:
+            rig.work()
+        if random.random() < 0.25:
+            rig.restart(clean=random.random() < 0.3)
+    expected, alone = resample(values, 3, method), Feed(SMALL)
+    events = alone.push(times[::3], expected)
+    assert rig.work()[f"x:{method}3"].status == alone.status()
+    np.testing.assert_array_equal(np.array(made(rig), float)[:, 1], expected)
+    started = sorted((event.kind, event.sample) for event in events if event.phase == "start")
+    assert started
+    assert sorted(row[1:3] for row in rig.alerts() if row[0] != "x") == started
+
+
+def test_a_break_starts_a_new_bin_and_nothing_is_filled(rigged):
+    rig = rigged(Derived(("x",), 5, "max", NOWHERE))
+    count(rig, range(12))
+    rig.restart()
+    count(rig, [1, 2, 3, 4, 5, np.nan, np.nan, np.nan, 9, 9], first=100)
+    assert made(rig) == [(0, 4), (5, 9), (10, None), (100, 5), (105, None)]
+
+
+def test_rows_that_are_no_samples_and_late_arrivals_do_not_count(rigged):
+    rig = rigged(Derived(("x",), 2, "average", NOWHERE))
+    times = [START + each for each in (*range(11), 500, 501)]
+    rig.send(Delivery([Series("x", times, [ABSENT, *[1.0] * 10, 2.0, 4.0], True, "ppm")]))
+    assert made(rig)[-1] == (500, 3)
+    assert rig.work()["x:average2"].unit == "ppm"
+
+
+def test_a_commit_that_fails_moves_no_bin(rigged, monkeypatch):
+    rig, append = rigged(Derived(("x",), 4, "average", NOWHERE)), journal.append
+
+    def fail_once(*_):
+        monkeypatch.setattr(journal, "append", append)
+        raise StoreError("full", "the disk is full")
+
+    monkeypatch.setattr(journal, "append", fail_once)
+    count(rig, range(6))
+    count(rig, range(6, 8), first=6)
+    assert made(rig) == [(0, 1.5), (4, 5.5)]
+
+
+def test_wildcards_never_derive_from_what_is_derived(rigged):
+    rig = rigged(Derived(("*",), 2), Derived(("*",), 2), Derived(("x*",), 4, "min"))
+    count(rig, range(64))
+    rig.deliver("other/y:max5/value", START + np.arange(64), np.arange(64.0))
+    samples = {name: feed.status.samples for name, feed in rig.work().items()}
+    assert samples == {"x": 64, "x:average2": 32, "x:min4": 16, "other/y:max5/value": 64}
+
+
+def test_a_source_cannot_write_into_a_derived_feed(rigged):
+    rig = rigged(Derived(("x",), 2))
+    rig.deliver("x:average2", START + np.arange(7), np.arange(7.0))
+    count(rig, range(10))
+    samples = {name: feed.status.samples for name, feed in rig.work().items()}
+    assert samples == {"x": 10, "x:average2": 5, "x:average2@received": 7}
+
+
+def test_a_removed_rule_takes_its_feed_and_its_open_bin(rigged):
+    rule = Derived(("x",), 4, "average", NOWHERE)
+    rig = rigged(rule)
+    count(rig, range(6))
+    rig.restart(derived=())
+    assert list(rig.work()) == ["x"]
+    count(rig, [6], first=6)
+    rig.restart(derived=(rule,))
+    count(rig, range(7, 11), first=7)
+    assert made(rig) == [(0, 1.5), (7, 8.5)]
+    assert rig.work()["x:average4"].status.samples == 1
+
+
+def test_a_damaged_bin_costs_only_itself(rigged):
+    rig = rigged(Derived(("x",), 4, "average", NOWHERE))
+    count(rig, range(6))
+    rig.query("UPDATE open_bins SET state = x'00112233445566778899'")
+    rig.restart()
+    count(rig, range(6, 10), first=6)
+    assert made(rig) == [(0, 1.5), (6, 7.5)]
+    assert rig.faults.counts()["snapshot_damaged"] == 1
+
+
+def test_what_waits_for_a_broker_is_bounded(rigged, monkeypatch):
+    monkeypatch.setattr(derived, "MOST_UNPUBLISHED", 3)
+    rig = rigged(Derived(("x",), 2, "min", NOWHERE))
+    count(rig, range(10))
+    assert made(rig) == [(4, 4), (6, 6), (8, 8)]
+    assert rig.faults.counts()["publish_dropped"] == 1
+    assert rig.work()["x:min2"].status.samples == 5
+
+
+def test_settings_find_a_secret_beside_them_and_never_show_it(tmp_path, monkeypatch):
+    monkeypatch.delenv("CREDENTIALS_DIRECTORY", raising=False)
+    (tmp_path / "secret").write_text("hunter2\n")
+    publish = '{url = "mqtt://me@127.0.0.1/out", password_file = "secret"}'
+    text = f'[[derived]]\nmatch = ["a", "b*"]\nsize = 5\nmethod = "Max"\npublish = {publish}'
+    (tmp_path / "t.toml").write_text(text)
+    [rule] = load(tmp_path / "t.toml").derived
+    assert (rule.suffix, rule.holds("b/c"), rule.holds("ab")) == (":max5", True, False)
+    assert rule.publish.endpoint().address.password == "hunter2"
+    assert "hunter2" not in repr(rule)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('match = "a"', "size is missing"),
+        ('match = "a"\nsize = 1', "size must be a whole number from 2"),
+        ("match = []\nsize = 2", "match is empty"),
+        ('match = "a:max5"\nsize = 2', "names a derived feed"),
+        ('match = "a"\nsize = 2\nmethod = "mean"', "method must be average, "),
+        ('match = "a"\nsize = 2\npublish = "mqtt://host"', "publish: the URL must end in a topic"),
+        ('match = "a"\nsize = 2\npublish = "mqtt://host/a/#"', "without . or #"),
+        ('match = "a"\nsize = 2\npublish = "out"', "url must start with mqtt://"),
+        ('match = "a"\nsize = 2\npublish = {url = "mqtt://h/a", include = "x"}', "'include'"),
+    ],
+)
+def test_bad_settings_are_named(tmp_path, text, words):
+    (tmp_path / "t.toml").write_text(f"[[derived]]\n{text}")
+    with pytest.raises(UserError, match=rf"\[\[derived\]\]: .*{words}"):
+        load(tmp_path / "t.toml")
