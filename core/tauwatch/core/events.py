@@ -51,20 +51,20 @@ class Reporter:
     def health(self, turn: Turn) -> Event:
         evidence: dict[str, Any]
         if turn.kind is Kind.STUCK:
-            evidence = {"value": turn.value, "held_samples": turn.count}
+            evidence = {"value": turn.value, "held_samples": turn.number}
             began = (
-                f"The value has been {turn.value:.10g} for {turn.count:,} samples. "
+                f"The value has been {turn.value:.10g} for {turn.number:,} samples. "
                 "Check the sensor and its link to the logger."
             )
-            ended = f"The value changes again, after {turn.count:,} equal samples."
+            ended = f"The value changes again, after {turn.number:,} equal samples."
         else:
             span = turn.sample - turn.onset_sample
-            evidence = {"missing_samples": turn.count, "of_samples": span}
+            evidence = {"missing_samples": turn.number, "of_samples": span}
             began = (
-                f"Rows arrive, but {turn.count:,} of the last {span:,} have no valid value. "
+                f"Rows arrive, but {turn.number:,} of the last {span:,} have no valid value. "
                 "Check the sensor, its power and its cable."
             )
-            ended = f"Valid values are back, after {turn.count:,} missing ones."
+            ended = f"Valid values are back, after {turn.number:,} missing ones."
         message = began if turn.phase is Phase.START else ended
         where = turn.sample, turn.onset_sample
         return self._event(turn.kind, turn.phase, *where, message, evidence, turn.onset_time)

@@ -65,7 +65,7 @@ class Turn(NamedTuple):
     sample: int
     onset_sample: int
     onset_time: float
-    count: int  # equal values, or missing ones
+    number: int  # of equal values, or missing ones
     value: float  # the one that is held
 
 
@@ -185,7 +185,7 @@ class Health:
 
     def watch(self, times: Floats, values: Floats) -> list[Turn]:
         turns = _watch(times, values, self.state, self.least, self.window)
-        return [Turn(*TURNS[turn[0]], *turn[1:]) for turn in turns]
+        return [Turn._make(TURNS[turn[0]] + turn[1:]) for turn in turns]
 
     def continue_from(self, old: "Health", valid: int, missing: int) -> None:
         """Know what `old` knew, but for its first samples. A lasting condition alerts anew."""

@@ -77,7 +77,8 @@ def _evidence(counts: NDArray[np.uint16], blocks: int, span: int, scales: Scales
             row = counts[(blocks - 1 - ago) % KEPT, t]
             for p in range(patterns):
                 pooled[p] += row[p]
-        size = weights = 0
+        size: Any = 0
+        weights = 0
         for count in pooled:
             size, weights = size + count, weights + weight[count]
         whole += scales.levers[t] * _order(size, weights, scales)
@@ -123,7 +124,7 @@ def _next_verdict(
         return TIED
     if math.isnan(rbar):
         return SPARSE
-    now = _evidence(counts, judge.blocks, np.int64(BLOCKS_PER_WINDOW), scales)
+    now = _evidence(counts, judge.blocks, min(judge.blocks, BLOCKS_PER_WINDOW), scales)
     if judge.verdict in (MIXED, NORMAL):
         agreement, backing = (rbar, now) if judge.verdict == MIXED else (1 - rbar, -now)
         if agreement >= 0.5 and backing >= (SUPPORT if agreement < 0.9 else SUPPORT / 2):

@@ -58,7 +58,7 @@ def tables(order: int, most: int) -> Tables:
     return Tables(weight, np.diff(weight), unit)
 
 
-@register_jitable
+@register_jitable  # type: ignore[untyped-decorator]
 def farthest(strides: int) -> int:
     """The L1 distance of a fully reversed order, which scales R to 1."""
     return strides * strides // 2
@@ -220,7 +220,7 @@ def _make_keys(entropy: Floats, place: int, keys: Wholes) -> tuple[int, int]:
     """
     total = known = 0
     for k in range(len(keys)):
-        rounded = np.float64(entropy[k] + ROUNDER).view(np.int64) - ROUNDER_BITS
+        rounded: Any = np.float64(entropy[k] + ROUNDER).view(np.int64) - ROUNDER_BITS
         is_known = entropy[k] == entropy[k]
         keys[k] = rounded * 32 + place if is_known else -1
         total, known = total + (rounded if is_known else 0), known + is_known

@@ -44,11 +44,9 @@ class RollingEntropy:
         if completed:
             block_counts = np.zeros((completed + 1, *self.counts.shape), np.int32)
             block_counts[0] = self.open_block[0]
+        fixed = self.places, self.taus, self.block, *self.tables
         state = self.counts, self.weights, self.ring, self.totals, self.sums, self.latest
-        shape = self.places, self.taus, self.block
-        ordinal.roll(
-            x, breaks, start, *shape, *self.tables, *state, block_counts, block_rbar, traces
-        )
+        ordinal.roll(x, breaks, start, *fixed, *state, block_counts, block_rbar, traces)
         if completed:
             self.open_block[0] = block_counts[-1]
         return block_counts[:completed], block_rbar

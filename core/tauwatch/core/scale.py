@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from tauwatch.core.bins import Binner
 from tauwatch.core.history import History
-from tauwatch.core.jit import kernel
 from tauwatch.core.results import MixingScale
 from tauwatch.core.rolling import RollingEntropy
 from tauwatch.core.samples import Flags, Floats
@@ -16,31 +16,15 @@ SHORTEST_WINDOW = 600
 RESTORED = 0.01  # the R̄ at which the order counts as normal
 
 
-@kernel
-def _average_bins(x: Floats, breaks: Flags, size: int, means: Floats, gaps: Flags) -> None:
-    """A bin is missing if a break lies inside it, or more than half of its values are missing."""
-    for b in range(len(means)):
-        values, inner = x[b * size : (b + 1) * size], breaks[b * size + 1 : (b + 1) * size]
-        total, valid, broken = 0.0, 0, False
-        for value in values:
-            if abs(value) < np.inf:
-                total, valid = total + value, valid + 1
-        for flag in inner:
-            broken |= flag
-        means[b] = total / valid if 2 * valid >= size and not broken else np.nan
-        gaps[b] = breaks[b * size]
-
-
 def shortest_window(settings: FeedSettings) -> int:
     shortest = max(SHORTEST_WINDOW, 10 * (settings.order - 1) * settings.tau_max)
     return min(shortest, settings.window)
 
 
 def _binned_rbar(x: Floats, breaks: Flags, size: int, settings: FeedSettings) -> float | None:
-    bins = len(x) // size
-    means, gaps = np.empty(bins), np.empty(bins, np.bool_)
-    _average_bins(x, breaks, size, means, gaps)
-    rolling = RollingEntropy(settings.order, min(settings.window, bins // 2), settings.taus, bins)
+    means, _, gaps = Binner(size, "average").push(x, breaks)
+    window = min(settings.window, len(means) // 2)
+    rolling = RollingEntropy(settings.order, window, settings.taus, len(means))
     rolling.advance(means, gaps, 0)
     return rolling.mean_reversal()
 
@@ -91,7 +75,7 @@ class ScaleSearch:
 
     def advance(self, history: History, position: int) -> list[tuple[int, MixingScale]]:
         """Gather and search up to a position. Returns each new finding, with its position."""
-        news = []
+        news: list[tuple[int, MixingScale]] = []
         while True:
             _, start, look = self.plan.tolist()
             values, breaks = history.between(start + len(self.values), min(look, position))

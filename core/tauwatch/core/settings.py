@@ -13,7 +13,7 @@ SENSITIVITIES = ("low", "normal", "high")
 
 def check_whole(name: str, value: object, lowest: int, highest: float = math.inf) -> None:
     """Refuse, by name, what is not a whole number in the range."""
-    if isinstance(value, Integral) and value is not True and lowest <= int(value) <= highest:
+    if type(value) is not bool and isinstance(value, Integral) and lowest <= int(value) <= highest:
         return
     span = f"of at least {lowest:,}" if highest == math.inf else f"from {lowest:,} to {highest:,}"
     raise UserError(f"{name} must be a whole number {span}, not {value!r}")

@@ -112,7 +112,7 @@ def _index_group(members: Ranks, present: Words, before: Ranks, prefix: Words) -
         present[word] = 0
     for rank in members:
         present[rank >> 6] |= ONE << np.uint64(rank & 63)
-    count = 0
+    count: Any = 0
     for word in range(len(present)):
         before[word] = count
         count += np.int64(_bit_count(present[word]))
