@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench faults soak
+.PHONY: demo test lint bench faults soak reproduce
 
 demo: .venv/installed
 	$(BIN)/tauwatch demo
@@ -24,6 +24,9 @@ faults: .venv/installed-dev
 soak: .venv/installed-dev
 	$(BIN)/python benchmarks/soak.py
 
+reproduce: .venv/installed-reproduce
+	$(BIN)/python benchmarks/reproduce reproduced
+
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
@@ -33,6 +36,10 @@ $(BIN)/pip:
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@ .venv/installed
+
+.venv/installed-reproduce: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[reproduce]'
 	touch $@ .venv/installed
 
 # The peers get an environment of their own, so that tauwatch never comes to depend on them.
