@@ -15,7 +15,8 @@ from tauwatch.adapters.web import HttpSettings, WebServer
 from tauwatch.adapters.web.server import MOST_CONNECTIONS
 from tauwatch.core.errors import UserError
 
-PATHS = ("/", "/metrics", "/-/healthy", "/-/ready")
+PATHS = ("/", "/feed", "/alert", "/data/overview", "/data/feed", "/data/alert")
+PATHS += ("/metrics", "/-/healthy", "/-/ready")
 
 
 @pytest.fixture
@@ -67,7 +68,7 @@ def test_paths(serve):
     assert fetch(server, **{"Accept-Encoding": "gzip;q=0"}) == (200, b"up 1\n")
     assert fetch(server, "/-/healthy")[0] == 200
     assert fetch(server, "/-/ready") == (503, b"tauwatch is not ready: recovering\n")
-    assert b'href="metrics"' in fetch(server, "/")[1]
+    assert b"<title>tauwatch</title>" in fetch(server, "/")[1]
     assert fetch(server, "/other")[0] == 404
     assert {fetch(server, p, method)[0] for p in PATHS for method in ("POST", "DELETE")} == {405}
 

@@ -18,8 +18,9 @@ from tauwatch.core.events import Reporter, apen_before, known, reach
 from tauwatch.core.history import BlockLog, History
 from tauwatch.core.results import Event, MixingScale, Phase, State, Status
 from tauwatch.core.rolling import RollingEntropy
-from tauwatch.core.samples import Floats
+from tauwatch.core.samples import Flags, Floats
 from tauwatch.core.settings import FeedSettings
+from tauwatch.core.sketch import Sketch
 
 DEFAULTS = FeedSettings()
 NO_TIMES: Floats = np.zeros(0)
@@ -48,6 +49,7 @@ class Feed:
         keep: int = 0,
     ) -> None:
         self.settings = settings
+        self.sketch: Sketch | None = None  # set one to have the feed's past noted for drawing
         self._inherited = samples, missing
         self._last_time = math.nan
         self._history = History(max(keep, reach(settings) + settings.block))
@@ -74,6 +76,9 @@ class Feed:
         if times is not None and len(seconds) != len(x):
             raise UserError(f"there are {len(seconds)} times for {len(x)} values")
         most = MOST_BLOCKS * self.settings.block
+        if self.sketch and len(x) > most:
+            position = sum(self._inherited) + self._history.end
+            self.sketch.horizon = position + int(np.isfinite(x).sum())
         events: list[Event] = []
         for start in range(0, len(x), most):
             events += self._take(seconds[start : start + most], x[start : start + most], arrival)
@@ -124,13 +129,15 @@ class Feed:
         """Each stride's PE, and R, averaged over every window so far."""
         return self._rolling.mean_entropies(), self._rolling.mean_reversal()
 
-    def mixing_scale(self) -> MixingScale:
-        """Search all the samples that are kept, back to the onset if the feed is mixed."""
+    def recent(self) -> tuple[Floats, Flags]:
+        """Views of the samples kept and their breaks, back to the onset if the feed is mixed."""
         end = self._history.end
         onset = self._search.onset if self._search else 0
-        return scale.search(
-            *self._history.between(max(onset, end - self._history.keep), end), self.settings
-        )
+        return self._history.between(max(onset, end - self._history.keep), end)
+
+    def mixing_scale(self) -> MixingScale:
+        """Search the `recent` samples."""
+        return scale.search(*self.recent(), self.settings)
 
     def resettled(self, settings: FeedSettings) -> "Feed":
         """A feed under other settings, warmed from the samples that this one has kept.
@@ -216,7 +223,10 @@ class Feed:
         history, block = self._history, self.settings.block
         first, size = history.end - len(times), history.size
         values, breaks = history.values[:size], history.breaks[:size]
-        counts, rbars = self._rolling.advance(values, breaks, size - len(times))
+        if self.sketch:
+            counts, rbars = self.sketch.follow(self._rolling, history, times, sum(self._inherited))
+        else:
+            counts, rbars = self._rolling.advance(values, breaks, size - len(times))
         self._log.note(first, times, rbars)
         if not (cadences or turns or len(rbars)):
             return []

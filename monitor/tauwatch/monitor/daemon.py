@@ -17,6 +17,7 @@ from tauwatch.adapters.web import HttpSettings, WebServer
 from tauwatch.core import jit
 from tauwatch.core.errors import UserError
 from tauwatch.core.feed import compile_kernels
+from tauwatch.monitor.pages.live import LivePages
 from tauwatch.monitor.pipeline.faults import Faults
 from tauwatch.monitor.secrets import read_secret
 from tauwatch.monitor.service import Service, Setup
@@ -127,12 +128,20 @@ class Daemon:
 
     def _listen(self, http: HttpSettings, password: str | None) -> None:
         metrics = Exposition(lambda: self.view).render
+        pages = LivePages(
+            self._settings.state, lambda: self.view, lambda: self._phase, self.unhealthy
+        )
         self._web = WebServer(
-            http, password, metrics=metrics, healthy=self.unhealthy, ready=self.unready
+            http,
+            password,
+            metrics=metrics,
+            healthy=self.unhealthy,
+            ready=self.unready,
+            pages=pages.content,
         )
         self._listening = http, password
         self._web.start()
-        log.info("metrics at %s/metrics", self._web.url)
+        log.info("status page at %s/, metrics at %s/metrics", self._web.url, self._web.url)
 
     def _compile(self) -> None:
         def tell() -> None:

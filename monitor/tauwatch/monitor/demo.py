@@ -1,5 +1,7 @@
 """Plays a simulated instrument into a file that the daemon follows, and tells what it finds."""
 
+import contextlib
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -7,6 +9,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.live import Live
 from rich.padding import Padding
+from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
@@ -16,6 +19,7 @@ from tauwatch.adapters.web import HttpSettings
 from tauwatch.core.errors import UserError
 from tauwatch.core.results import State
 from tauwatch.monitor import logs, simulation
+from tauwatch.monitor.alert_settings import AlertSettings
 from tauwatch.monitor.daemon import Daemon
 from tauwatch.monitor.file_source import FileSourceSettings
 from tauwatch.monitor.replay.printing import STYLES
@@ -43,7 +47,9 @@ def play(rate: int, listen: str) -> None:
         data, state = Path(name, "analyser.csv"), Path(name, "state")
         data.write_text(simulation.CSV_HEADER)
         source = FileSourceSettings(path=str(data), name="demo", rename={"value": "co2"})
-        settings = Settings(state=state, files=(source,), http=HttpSettings(listen=listen))
+        # The story's end stays on the pages, and does not turn into a silent logger.
+        http, patient = HttpSettings(listen=listen), AlertSettings(stale_seconds=86_400)
+        settings = Settings(state=state, files=(source,), http=http, alerts=patient)
         values = SCENARIO.values()
         with (
             Daemon(settings) as daemon,
@@ -51,7 +57,14 @@ def play(rate: int, listen: str) -> None:
             data.open("a") as file,
             Live(console=console, transient=True) as live,
         ):
-            console.print(f"The daemon follows that file. Its metrics: {daemon.url}/metrics\n")
+            page = Panel(
+                Text.assemble(
+                    "Watch it in a browser:  ", (f"{daemon.url}/feed?name=demo/co2", "bold")
+                ),
+                expand=False,
+                border_style="cyan",
+            )
+            console.print(page)
             narrator, written = _Narrator(daemon, database, live), 0
             for times, piece in simulation.paced(values, INTERVAL, rate):
                 file.write(simulation.csv_rows(times, piece))
@@ -62,6 +75,13 @@ def play(rate: int, listen: str) -> None:
             while narrator.tell() < written:
                 if daemon.wait(0.1) or time.monotonic() > deadline:
                     raise UserError("the daemon did not read all of the demo's rows")
+            live.stop()
+            if sys.stdin.isatty() and sys.stdout.isatty():
+                console.print(
+                    "\nThe story is over. The pages stay up until you press Ctrl-C.", page
+                )
+                with contextlib.suppress(KeyboardInterrupt):
+                    daemon.wait()
     console.print(
         "\nNow try your own data:  tauwatch analyze FILE   or   tauwatch run --file 'GLOB'"
     )

@@ -2,8 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from tauwatch.core.results import Kind, State, Status
+
+if TYPE_CHECKING:
+    from tauwatch.core.sketch import Sketch
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +19,9 @@ class FeedView:
     tau_min: int = 1  # the τ of status.pe[0]
     unit: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)  # see `check_labels`
+    # For the pages: its key in the database, and its unsaved history, which does go on changing.
+    id: int = field(default=0, compare=False, kw_only=True)
+    sketch: "Sketch | None" = field(default=None, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)

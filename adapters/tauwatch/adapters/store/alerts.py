@@ -161,6 +161,13 @@ def search(connection: sa.Connection, wanted: Filter, last: int | None = None) -
     return map(_alert, reversed(newest))
 
 
+def latest(connection: sa.Connection, count: int, feed: str | None = None) -> list[Alert]:
+    """The last to be stored first, without excerpts."""
+    query = sa.select(*_BRIEF).order_by(_ORDER.desc()).limit(count)
+    rows = connection.execute(query if feed is None else query.where(table.c.feed == feed))
+    return [_alert(row) for row in rows]
+
+
 def load_staleness(connection: sa.Connection) -> bytes | None:
     return connection.scalar(sa.select(_staleness.c.data))
 

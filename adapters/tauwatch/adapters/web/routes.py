@@ -14,7 +14,8 @@ from collections.abc import Callable
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from tauwatch.adapters.web.server import Probe
+from tauwatch.adapters.web import page_routes
+from tauwatch.adapters.web.server import Pages, Probe
 from tauwatch.adapters.web.settings import HttpSettings
 
 log = logging.getLogger(__name__)
@@ -23,22 +24,14 @@ REQUESTS_PER_SECOND = 200
 _HEADERS = {
     "Server": "tauwatch",
     "Cache-Control": "no-store",
-    "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
+_NOTHING = "default-src 'none'; frame-ancestors 'none'"
 _PLAIN = {"Content-Type": "text/plain; charset=utf-8"}
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _WANTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", re.IGNORECASE)
 _LOCAL_HOST = re.compile(r"(localhost|[0-9.]*|\[[0-9a-f:.]+\])(:[0-9]+)?", re.IGNORECASE)
-_HOME = """<!doctype html>
-<html lang="en"><meta charset="utf-8"><title>tauwatch</title>
-<h1>tauwatch</h1>
-<ul>
-<li><a href="metrics">Metrics</a>
-<li><a href="-/healthy">Health</a>
-<li><a href="-/ready">Readiness</a>
-</ul>
-"""
 
 
 def application(
@@ -47,6 +40,7 @@ def application(
     metrics: Callable[[], bytes],
     healthy: Probe,
     ready: Probe,
+    pages: Pages,
 ) -> web.Application:
     app = web.Application(middlewares=[_paced()])
     if password:
@@ -56,7 +50,7 @@ def application(
     app.on_response_prepare.append(_add_headers)
     app.add_routes(
         [
-            web.get("/", _home),
+            *page_routes.routes(pages),
             web.get("/metrics", _Metrics(metrics).answer),
             web.get("/-/healthy", _probe(healthy, "healthy")),
             web.get("/-/ready", _probe(ready, "ready")),
@@ -67,6 +61,7 @@ def application(
 
 async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(_HEADERS)
+    response.headers.setdefault("Content-Security-Policy", _NOTHING)
 
 
 def _paced() -> Middleware:
@@ -106,10 +101,6 @@ async def _local_names_only(request: web.Request, handler: Handler) -> web.Strea
             "For other names, set a password or public = true under [http].\n"
         )
     return await handler(request)
-
-
-async def _home(_: web.Request) -> web.Response:
-    return web.Response(text=_HOME, content_type="text/html")
 
 
 def _probe(probe: Probe, quality: str) -> Handler:

@@ -8,8 +8,9 @@ import os
 import socket
 import ssl
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 from tauwatch.adapters.web.settings import HttpSettings
 from tauwatch.core.errors import UserError
@@ -22,6 +23,8 @@ IDLE_SECONDS = 150  # longer than the usual scrape intervals
 
 Probe = Callable[[], str | None]
 """Gives None when all is well, or else the reason. Must not block."""
+Pages = Callable[[str, Mapping[str, str]], Any]
+"""Gives the data of a page, by its name and query. It is called on a worker thread."""
 
 
 class WebServer:
@@ -35,10 +38,11 @@ class WebServer:
         metrics: Callable[[], bytes],
         healthy: Probe,
         ready: Probe,
+        pages: Pages = lambda page, query: {"trouble": "there are no pages"},
     ) -> None:
         from tauwatch.adapters.web.routes import application  # aiohttp is slow to import
 
-        self._application = application(settings, password, metrics, healthy, ready)
+        self._application = application(settings, password, metrics, healthy, ready, pages)
         self._tls = _tls_context(settings)
         self._listener = _listen(settings)
         host, self.port = self._listener.getsockname()[:2]

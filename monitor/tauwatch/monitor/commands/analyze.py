@@ -30,6 +30,9 @@ def analyze(
     ] = None,
     join: Annotated[bool, typer.Option("--join", help="The files are one record.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object a feed.")] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="OUT.html", help="Also write a report with plots.")
+    ] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="CONFIG.toml", help="Read and analyse by these settings.")
     ] = None,
@@ -83,5 +86,10 @@ def analyze(
     from tauwatch.monitor.replay.jobs import plan
     from tauwatch.monitor.replay.running import run
 
-    if not run(plan(files, column or [], join, config, reading, analysis), as_json):
+    jobs, drawn = plan(files, column or [], join, config, reading, analysis), None
+    if report:
+        from tauwatch.monitor.pages.report import Report
+
+        drawn = Report(report, files)
+    if not run(jobs, as_json, drawn):
         raise typer.Exit(2)

@@ -16,6 +16,7 @@ from tauwatch.core.feed import Feed
 from tauwatch.core.results import Event
 from tauwatch.core.samples import ABSENT_BITS, Floats
 from tauwatch.core.settings import FeedSettings
+from tauwatch.core.sketch import Sketch
 from tauwatch.monitor.alert_desk import AlertDesk
 from tauwatch.monitor.pipeline.checkpoints import Checkpoints
 from tauwatch.monitor.pipeline.faults import Faults
@@ -37,6 +38,8 @@ class Analysis:
     def put(self, record: FeedRecord, feed: Feed | None, seen: float) -> Watched:
         """Add a feed, or take note of a known one's new record."""
         if (watched := self.feeds.get(record.id)) is None:
+            if feed and feed.sketch:  # of an archive, which no replay brings back
+                self._checkpoints.replaced(record.id)
             feed = feed or Feed(record.first_settings)
             watched = self.feeds[record.id] = Watched(record, feed, feed.status(), seen)
         watched.record = record
@@ -79,6 +82,7 @@ class Analysis:
     def replace(self, watched: Watched, feed: Feed, reason: str) -> None:
         """The new feed knows nothing of the old one's open alerts, so they end here."""
         watched.feed, watched.status, watched.apen = feed, feed.status(), None
+        watched.sketch = feed.sketch = Sketch(feed.settings, before=watched.sketch.chart())
         name, position = watched.record.name, watched.position
         self._checkpoints.later(lambda on: self._desk.end_open(on, name, position, reason))
         self._checkpoints.replaced(watched.record.id)

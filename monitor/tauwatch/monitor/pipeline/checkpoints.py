@@ -77,11 +77,16 @@ class Checkpoints:
         late = itertools.takewhile(lambda mark: fullness(mark) >= 1, self._unsaved.values())
         return min(max(int(steady), sum(1 for _ in late)), len(self._unsaved))
 
-    def write(self, count: int, snapshot: Callable[[int], Snapshot]) -> None:
-        """Save the `count` feeds that are longest unsaved."""
+    def write(
+        self,
+        count: int,
+        snapshot: Callable[[int], Snapshot],
+        also: Callable[[Connection, int], None],
+    ) -> set[int]:
+        """Save the `count` feeds that are longest unsaved, and `also` what goes with each."""
         chosen = self._replaced.union(itertools.islice(self._unsaved, count))
         if not (chosen or self._unwritten):
-            return
+            return chosen
         taken = [snapshot(feed) for feed in chosen]
         start = next((mark for feed, mark in self._unsaved.items() if feed not in chosen), self.end)
         with self._database.write() as connection:
@@ -90,11 +95,13 @@ class Checkpoints:
             journal.prune(connection, start.row)
             for each in taken:
                 snapshots.save(connection, each)
+                also(connection, each.feed)
             feeds.save_recorded(connection, self.end.row)
         self._unwritten.clear()
         self._replaced.clear()
         for feed in chosen:
             self.forget(feed)
+        return chosen
 
     def _start(self) -> Mark:
         return next(iter(self._unsaved.values()), self.end)

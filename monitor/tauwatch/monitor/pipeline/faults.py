@@ -17,6 +17,7 @@ Fault = Literal[
     "database_damaged",
     "snapshot_damaged",
     "journal_damaged",
+    "history_damaged",
     "kernel_cache_damaged",
     "clock_step",
     "source_crashed",

@@ -6,6 +6,8 @@ import math
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 
+from sqlalchemy import Connection
+
 from tauwatch.adapters.metrics import AlertsView, SourceView, View
 from tauwatch.adapters.store import Database, StoreError, feeds
 from tauwatch.adapters.store.batch import Batch
@@ -13,6 +15,7 @@ from tauwatch.adapters.store.journal import Stretch
 from tauwatch.monitor.alert_desk import AlertDesk
 from tauwatch.monitor.logs import RateLimited
 from tauwatch.monitor.pipeline.analysis import Analysis
+from tauwatch.monitor.pipeline.charts import save_chart
 from tauwatch.monitor.pipeline.checkpoints import SNAPSHOTS_AT_ONCE, Checkpoints
 from tauwatch.monitor.pipeline.clocks import Clocks
 from tauwatch.monitor.pipeline.faults import Faults
@@ -134,7 +137,7 @@ class Pipeline:
         self._checkpoints.later(lambda connection: feeds.save_runtime(connection, now, seen))
         with self._or_later("checkpoint"):
             while True:
-                self._checkpoints.write(SNAPSHOTS_AT_ONCE, self._analysis.snapshot)
+                self._checkpoint(SNAPSHOTS_AT_ONCE)
                 if not self._checkpoints.unsaved or time.monotonic() > deadline:
                     return
 
@@ -158,12 +161,19 @@ class Pipeline:
         else:
             self._faults.write_settled(step)
 
+    def _checkpoint(self, count: int) -> None:
+        known, keep = self._analysis.feeds, self._settings.retention.history_samples
+
+        def chart(connection: Connection, number: int) -> None:
+            save_chart(connection, known[number], keep, self._faults)
+
+        for number in self._checkpoints.write(count, self._analysis.snapshot, chart):
+            known[number].sketch.clear()
+
     def _save(self, count: int) -> None:
         with self._or_later("checkpoint"):
             for done in range(0, count or 1, SNAPSHOTS_AT_ONCE):
-                self._checkpoints.write(
-                    min(count - done, SNAPSHOTS_AT_ONCE), self._analysis.snapshot
-                )
+                self._checkpoint(min(count - done, SNAPSHOTS_AT_ONCE))
                 self._carry_on()
 
     def _keep_up(self) -> None:
@@ -198,7 +208,7 @@ class Pipeline:
             return
         with self.intake.turn:  # so that none of them comes back meanwhile
             self._analyse()
-            self._checkpoints.write(0, self._analysis.snapshot)
+            self._checkpoint(0)
             gone = [each.record for each in self._analysis.feeds.values() if self._is_gone(each)]
             with self._database.write() as connection:
                 for record in gone:

@@ -10,6 +10,7 @@ from tauwatch.adapters.formats import read_file
 from tauwatch.core.errors import UserError
 from tauwatch.core.feed import Feed
 from tauwatch.core.results import Event
+from tauwatch.core.sketch import Sketch
 from tauwatch.monitor.feed_groups import Archive
 from tauwatch.monitor.pipeline.faults import Faults
 from tauwatch.monitor.selection import Selection
@@ -84,6 +85,7 @@ def _replay(
                 if series := next((columns[each] for each in choices if each in columns), None):
                     if name not in primed:
                         primed[name] = Primed(Feed(settings.for_feed(name)))
+                        primed[name].feed.sketch = Sketch(primed[name].feed.settings)
                     primed[name].events += primed[name].feed.push(series.times, series.values)
         if rejects := rejects + selection.take_rejects():
             count = sum(reject.count for reject in rejects)

@@ -9,6 +9,7 @@ from tauwatch.adapters.store.feeds import FeedRecord
 from tauwatch.adapters.store.snapshots import Snapshot
 from tauwatch.core.feed import Feed
 from tauwatch.core.results import Status
+from tauwatch.core.sketch import Chart, Sketch
 
 
 @dataclass(slots=True, eq=False)
@@ -20,6 +21,14 @@ class Watched:
     labels: Mapping[str, str] = field(default_factory=dict)
     apen: float | None = None
     apen_position: int = 0
+    sketch: Sketch = field(init=False)
+
+    def __post_init__(self) -> None:
+        """A primed feed brings its sketch."""
+        blank = Chart(self.position)
+        self.sketch = self.feed.sketch = self.feed.sketch or Sketch(
+            self.feed.settings, before=blank
+        )
 
     @property
     def position(self) -> int:
@@ -28,7 +37,15 @@ class Watched:
     def view(self) -> FeedView:
         record, tau_min = self.record, self.feed.settings.tau_min
         return FeedView(
-            record.name, record.source, self.status, self.apen, tau_min, record.unit, self.labels
+            record.name,
+            record.source,
+            self.status,
+            self.apen,
+            tau_min,
+            record.unit,
+            self.labels,
+            id=record.id,
+            sketch=self.sketch,
         )
 
 

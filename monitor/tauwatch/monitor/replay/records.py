@@ -23,6 +23,8 @@ from tauwatch.monitor.selection import Selection, SelectionSettings
 MOST_FEEDS = 20_000
 NAMES_SHOWN = 30
 
+Make = Callable[[str, FeedSettings], Replay]
+
 
 @dataclass(frozen=True)
 class Job:
@@ -42,9 +44,11 @@ class Outcome:
     errors: list[str] = field(default_factory=list)
 
 
-def analyse(job: Job, workers: Executor, progress: Callable[[int], None]) -> Outcome:
+def analyse(
+    job: Job, workers: Executor, progress: Callable[[int], None], make: Make = Replay
+) -> Outcome:
     """A record with a file that cannot be read gives no figures, since they would mislead."""
-    record = _Record(job, workers, progress)
+    record = _Record(job, workers, progress, make)
     try:
         for path in _in_time_order(job):
             record.read(path)
@@ -77,8 +81,11 @@ def _in_time_order(job: Job) -> Sequence[Path]:
 
 
 class _Record:
-    def __init__(self, job: Job, workers: Executor, progress: Callable[[int], None]) -> None:
+    def __init__(
+        self, job: Job, workers: Executor, progress: Callable[[int], None], make: Make
+    ) -> None:
         self._job, self._workers, self._progress = job, workers, progress
+        self._make = make
         self._selection = Selection(job.selection)
         self._replays: dict[str, Replay] = {}
         self._paths: list[str] = []
@@ -112,7 +119,7 @@ class _Record:
             "end": iso_time(self._end) if math.isfinite(self._end) else None,
             "rejected": dict(self._rejected),
         }
-        summaries = self._workers.map(Replay.summary, self._replays.values())
+        summaries = self._workers.map(lambda replay: replay.summary(), self._replays.values())
         notes = [f"{file}: {note}" for note in dict.fromkeys(n for h in headers for n in h.notes)]
         notes += [f"{self._examples[why]} ({n:,} skipped)" for why, n in self._rejected.items()]
         if len(instruments := sorted({header.instrument for header in headers})) > 1:
@@ -132,13 +139,13 @@ class _Record:
         replays = [self._replay_of(each) for each in series]
         # Short series cost less than handing them to a thread.
         spread = len(series) > 1 and len(series[0].values) > 2000
-        list((self._workers.map if spread else map)(Replay.push, replays, series))
+        list((self._workers.map if spread else map)(lambda r, each: r.push(each), replays, series))
 
     def _replay_of(self, series: Series) -> Replay:
         if series.feed not in self._replays:
             if len(self._replays) >= MOST_FEEDS:
                 raise UserError(f"it has over {MOST_FEEDS:,} feeds; choose some with --column")
-            self._replays[series.feed] = Replay(series.feed, self._job.analysis(series.feed))
+            self._replays[series.feed] = self._make(series.feed, self._job.analysis(series.feed))
         return self._replays[series.feed]
 
     def _count(self, path: Path, rejects: list[Reject]) -> None:

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
@@ -15,6 +16,10 @@ from tauwatch.core import jit
 from tauwatch.core.text import printable
 from tauwatch.monitor.replay.printing import print_record
 from tauwatch.monitor.replay.records import Job, analyse
+from tauwatch.monitor.replay.summary import Replay
+
+if TYPE_CHECKING:
+    from tauwatch.monitor.pages.report import Report
 
 LONG_WORK_BYTES = 20_000_000
 
@@ -23,15 +28,15 @@ class _Abandoned(Exception):
     """Nobody waits for the result any more."""
 
 
-def run(jobs: Sequence[Job], as_json: bool) -> bool:
+def run(jobs: Sequence[Job], as_json: bool, report: "Report | None" = None) -> bool:
     """Says whether all went well."""
     console, failed, abandoned = Console(highlight=False), False, threading.Event()
     if not console.is_terminal:
         console.width = 200
     cores = os.cpu_count() or 1
     with (
-        jit.announcing(lambda: _tell("compiling the numerical kernels; later runs skip this")),
-        _progress(jobs) as advance,
+        jit.announcing(lambda: tell("compiling the numerical kernels; later runs skip this")),
+        progress_bar(jobs) as advance,
         ThreadPoolExecutor(cores) as feed_workers,
         ThreadPoolExecutor(cores) as readers,
         contextlib.ExitStack() as leaving,
@@ -43,24 +48,29 @@ def run(jobs: Sequence[Job], as_json: bool) -> bool:
                 raise _Abandoned
             advance(count)
 
-        for outcome in readers.map(lambda job: analyse(job, feed_workers, progress), jobs):
+        make = report.replay if report else Replay
+        for outcome in readers.map(lambda job: analyse(job, feed_workers, progress, make), jobs):
+            if report:
+                report.take(outcome.feeds, [*outcome.notes, *outcome.errors])
             if as_json:
                 for feed in outcome.feeds:
                     print(json.dumps(feed, allow_nan=False), flush=True)
             elif outcome.feeds:
                 print_record(outcome.feeds, console)
             for line in (*outcome.notes, *outcome.errors):
-                _tell(line)
+                tell(line)
             failed |= bool(outcome.errors)
+        if report and report.write():
+            tell(f"the report is in {report.target}")
     return not failed
 
 
-def _tell(line: str) -> None:
+def tell(line: str) -> None:
     print(f"tauwatch: {printable(line)}", file=sys.stderr)
 
 
 @contextlib.contextmanager
-def _progress(jobs: Sequence[Job]) -> Iterator[Callable[[int], None]]:
+def progress_bar(jobs: Sequence[Job]) -> Iterator[Callable[[int], None]]:
     total = sum(path.stat().st_size for job in jobs for path in job.paths if path.is_file())
     if total < LONG_WORK_BYTES or not sys.stderr.isatty():
         yield lambda count: None

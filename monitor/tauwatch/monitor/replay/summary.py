@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tauwatch.core import wording
-from tauwatch.core.alert import fold_events
+from tauwatch.core.alert import Alert, fold_events
 from tauwatch.core.feed import Feed
 from tauwatch.core.results import Event, State
 from tauwatch.core.samples import Series
@@ -22,13 +22,13 @@ class Replay:
     def __init__(self, name: str, settings: FeedSettings) -> None:
         self.name, self.unit = name, ""
         # Enough samples to give the largest bin two whole windows.
-        self._feed = Feed(settings, keep=min(2 * settings.window * LARGEST_BIN, MOST_KEPT))
+        self.feed = Feed(settings, keep=min(2 * settings.window * LARGEST_BIN, MOST_KEPT))
         self._events: list[Event] = []
         self._count, self._mean = 0, 0.0
 
     def push(self, series: Series) -> None:
         values = np.asarray(series.values, np.float64)
-        self._events += self._feed.push(series.times, values)
+        self._events += self.feed.push(series.times, values)
         self.unit = series.unit or self.unit
         finite = np.isfinite(values)
         valid = values if finite.all() else values[finite]
@@ -38,15 +38,17 @@ class Replay:
             # Divided first, so that the largest numbers cannot overflow.
             self._mean = self._mean * (1 - share) + float((valid / self._count).sum())
 
+    def alerts(self) -> list[Alert]:
+        return fold_events(self.name, self._events, settings=dataclasses.asdict(self.feed.settings))
+
     def summary(self) -> dict[str, Any]:
         """As `--json` prints it, less what belongs to the file."""
-        feed, settings = self._feed, self._feed.settings
+        feed, settings = self.feed, self.feed.settings
         status, apen, (pe, rbar) = feed.status(), feed.apen(), feed.means()
         long = status.samples >= STEADY_WINDOWS * settings.window
         steady = status.state is State.UNRESOLVED and long and (rbar or 0) >= STEADY_RBAR
         found = feed.mixing_scale() if status.state is State.MIXED or steady else None
         scale = found and found.scale
-        alerts = fold_events(self.name, self._events, settings=dataclasses.asdict(settings))
         return {
             "feed": self.name,
             "unit": self.unit,
@@ -67,5 +69,5 @@ class Replay:
             "mixing_scale_seconds": scale * status.interval if scale and status.interval else None,
             "advice": found and wording.advice(found, status.interval),
             "rbar_by_bin_size": found and list(found.curve),
-            "alerts": [alert.to_json() for alert in alerts],
+            "alerts": [alert.to_json() for alert in self.alerts()],
         }

@@ -1,0 +1,57 @@
+"""The pages, and the data that they poll. All links are relative, so any path prefix works."""
+
+import asyncio
+import gzip
+import logging
+import time
+from collections.abc import Mapping
+
+from aiohttp import web
+
+from tauwatch.adapters.web.document import as_json, document, policy
+from tauwatch.adapters.web.server import Pages
+
+log = logging.getLogger(__name__)
+
+
+def routes(content: Pages) -> list[web.RouteDef]:
+    return [
+        web.get("/{page:(feed|alert)?}", _page),
+        web.get("/data/{page:overview|feed|alert}", _Data(content).answer),
+    ]
+
+
+async def _page(_: web.Request) -> web.Response:
+    headers = {"Content-Security-Policy": policy(live=True)}
+    return web.Response(text=document(), content_type="text/html", headers=headers)
+
+
+class _Data:
+    """One request at a time, and in at most a fifth of the time, which leaves ingest the rest."""
+
+    def __init__(self, content: Pages) -> None:
+        self._content = content
+        self._turn = asyncio.Lock()
+        self._rested = 0.0
+        self._failed = False
+
+    async def answer(self, request: web.Request) -> web.Response:
+        async with self._turn:
+            await asyncio.sleep(self._rested - time.monotonic())
+            if request.transport is None:  # the client gave up while it waited
+                raise web.HTTPRequestTimeout
+            body = await asyncio.to_thread(self._build, request.match_info["page"], request.query)
+        headers = {"Content-Encoding": "gzip"}  # every browser takes it
+        return web.Response(body=body, content_type="application/json", headers=headers)
+
+    def _build(self, page: str, query: Mapping[str, str]) -> bytes:
+        cpu = time.thread_time()
+        try:
+            return gzip.compress(as_json(self._content(page, query)).encode(), compresslevel=1)
+        except Exception:
+            if not self._failed:
+                log.exception("cannot build the %s page", page)
+            self._failed = True
+            raise web.HTTPInternalServerError(text="The page failed: see the log.\n") from None
+        finally:
+            self._rested = time.monotonic() + 4 * (time.thread_time() - cpu)

@@ -1,0 +1,99 @@
+"""The parts that the status page and the report have in common, as plain values."""
+
+import math
+from typing import Any
+
+from tauwatch.core import sketch
+from tauwatch.core.alert import Alert
+from tauwatch.core.results import Kind, State
+from tauwatch.core.samples import Floats
+from tauwatch.core.sketch import Chart
+
+MOST_ALERTS = 200  # listed and marked for one feed
+
+_MEANINGS = {
+    State.WARMING: "It is too early to tell: {reason}.",
+    State.NORMAL: "No sign of oversampling: {reason}.",
+    State.MIXED: "This feed is sampled below its mixing scale: {reason}. "
+    "Neighbouring samples differ more by chance than by signal.",
+    State.UNRESOLVED: "Mixing can be neither shown nor ruled out: {reason}.",
+    State.STUCK: "The sensor looks stuck: {reason}.",
+    State.MISSING: "The sensor gives no readings: {reason}.",
+    State.STALE: "Nothing has arrived for longer than is usual, so its state is unknown.",
+}
+_ACTIONS = {
+    State.WARMING: "Wait for more samples.",
+    State.NORMAL: "Nothing to do.",
+    State.UNRESOLVED: "Nothing, unless you expected a smooth signal here.",
+    State.STUCK: "Check the sensor and its link to the logger.",
+    State.MISSING: "Check the sensor, its power and its cable.",
+    State.STALE: "Check the logger and its link.",
+}
+
+
+def verdict(state: State, reason: str, advice: str | None) -> dict[str, str]:
+    """What a state means, and what to do."""
+    if advice and state is not State.MIXED:
+        advice = f"if the reversal is real, {advice}"
+    return {
+        "state": state,
+        "meaning": _MEANINGS[state].format(reason=reason.partition("; ")[0]),
+        "action": f"{advice[0].upper()}{advice[1:]}." if advice else _ACTIONS.get(state, ""),
+    }
+
+
+def alert_brief(alert: Alert) -> dict[str, Any]:
+    keys = ("id", "feed", "kind", "open", "message", "time", "sample", "onset_time", "onset_sample")
+    ends = {"end_sample": alert.end_sample, "condition": alert.kind.is_condition}
+    return {key: getattr(alert, key) for key in keys} | ends
+
+
+def alert_full(alert: Alert) -> dict[str, Any]:
+    keys = ("end_time", "end_message", "evidence", "settings", "ack_time", "ack_by", "ack_note")
+    excerpt = alert.excerpt and {
+        "first": alert.excerpt.first_sample,
+        "values": alert.excerpt.values,
+    }
+    return alert_brief(alert) | {key: getattr(alert, key) for key in keys} | {"excerpt": excerpt}
+
+
+def separating(alert: Alert) -> dict[str, Any] | None:
+    """The pattern that tells before from after. A first call compiles, which takes seconds."""
+    from tauwatch.core.patterns.change import separating_pattern
+
+    learnt = separating_pattern(alert) if alert.kind is Kind.INSTRUMENT_CHANGE else None
+    if not (learnt and learnt.held_out):
+        return None
+    pattern = learnt.pattern
+    trusted = bool(pattern.classifier and pattern.classifier.is_trusted)
+    return {"values": pattern.values, "accuracy": learnt.held_out.accuracy, "trusted": trusted}
+
+
+def chart_columns(chart: Chart) -> dict[str, Any]:
+    signal, entropy, apen = chart.signal, chart.entropy, chart.apen
+
+    def places(table: Floats) -> dict[str, Any]:
+        return {"position": table[sketch.POSITION].astype(int).tolist()}
+
+    return {
+        "end": chart.end,
+        "tau_min": chart.tau_min,
+        "signal": places(signal)
+        | {
+            "time": _plain(signal[sketch.TIME]),
+            "last_time": _plain(signal[sketch.LAST_TIME]),
+            "low": _plain(signal[sketch.LOW]),
+            "high": _plain(signal[sketch.HIGH]),
+            "gap": signal[sketch.GAP].astype(int).tolist(),
+        },
+        "entropy": places(entropy)
+        | {
+            "rbar": _plain(entropy[sketch.RBAR].round(3)),
+            "pe": [_plain(row.round(6)) for row in entropy[sketch.FIRST_PE :]],
+        },
+        "apen": places(apen) | {"value": _plain(apen[sketch.APEN].round(4))},
+    }
+
+
+def _plain(row: Floats) -> list[float | None]:
+    return [value if math.isfinite(value) else None for value in row.tolist()]
