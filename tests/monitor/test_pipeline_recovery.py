@@ -293,7 +293,8 @@ def test_feeds_past_the_limit_are_refused_and_known_ones_go_on(make, clock):
     rig = make(limits=Limits(feeds=3))
     send(rig, 0, 10)
     for names in itertools.pairwise(range(0, 100_001, 10_000)):
-        rig.send(Delivery([Series(f"junk{n}", [START], [1.0]) for n in range(*names)]))
+        rows = [START, START + 1], [1.0, ABSENT]
+        rig.send(Delivery([Series(f"junk{n}", *rows) for n in range(*names)]))
     send(rig, 10, 20)
     counts = {name: view.status.samples for name, view in rig.work().items()}
     assert counts == {"x": 20, "junk0": 1, "junk1": 1}

@@ -9,7 +9,7 @@ import numpy as np
 
 from tauwatch.adapters.store.batch import Batch
 from tauwatch.adapters.store.feeds import FeedRecord
-from tauwatch.core.samples import Reject, Series
+from tauwatch.core.samples import ABSENT_BITS, Reject, Series
 from tauwatch.monitor.names import safe_name
 from tauwatch.monitor.settings import Settings
 
@@ -72,7 +72,8 @@ class Routes:
                 raise ValueError(f"{source} gave {each.feed} without times")
             record = plan.records.get(each.feed) or known.get(each.feed)
             if record is None and not (record := self._find(plan, source, each, primed)):
-                refused, example = refused + len(values), each.feed
+                refused += int((np.asarray(values, float).view(np.int64) != ABSENT_BITS).sum())
+                example = each.feed
                 continue
             if each.unit and each.unit != record.unit:
                 record = plan.records[each.feed] = dataclasses.replace(record, unit=each.unit)
