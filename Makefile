@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench faults soak reproduce
+.PHONY: dashboards demo test lint bench faults soak reproduce
 
 demo: .venv/installed
 	$(BIN)/tauwatch demo
@@ -20,6 +20,9 @@ bench: .venv-peers/installed
 
 faults: .venv/installed-dev
 	$(BIN)/python benchmarks/faults.py --kills 200
+
+dashboards: .venv/installed-dev
+	$(BIN)/python deploy/grafana/generate.py
 
 soak: .venv/installed-dev
 	$(BIN)/python benchmarks/soak.py

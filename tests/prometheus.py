@@ -63,14 +63,14 @@ class _Server:
 
 
 class Prometheus(_Server):
-    """Runs the example's settings and rules, but every second and on the tests' addresses."""
+    """Runs `config` or the example, with its rules, but more often and on the tests' ports."""
 
-    def __init__(self, folder, *daemons, alertmanager=None):
-        config = example("prometheus.yml")
-        config["global"] = {"evaluation_interval": "1s"}
-        config["rule_files"] = [str(EXAMPLES / name) for name in config.get("rule_files", ())]
+    def __init__(self, folder, *daemons, alertmanager=None, config=None, every="1s"):
+        config = config or example("prometheus.yml")
+        config["global"] = {"evaluation_interval": every}
+        config["rule_files"] = [str(EXAMPLES / name) for name in config["rule_files"]]
         (job,) = config["scrape_configs"]
-        job["scrape_interval"] = "1s"
+        job["scrape_interval"] = every
         job["static_configs"] = [{"targets": [f"127.0.0.1:{each.port}" for each in daemons]}]
         receivers = (
             [{"static_configs": [{"targets": [alertmanager.address]}]}] if alertmanager else []

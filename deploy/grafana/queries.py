@@ -1,0 +1,60 @@
+"""The PromQL that several panels share."""
+
+from panels import BAD, GOOD, PLAIN, marks, where
+
+# From the best to the worst. A state's place is its number in queries.
+STATES = {
+    "normal": GOOD,
+    "warming": PLAIN,
+    "unresolved": "#999999",
+    "mixed": "#e69f00",
+    "stuck": "#cc79a7",
+    "missing": "#f0e442",
+    "stale": BAD,
+}
+STATE_NAMES = dict(enumerate(STATES.items(), 1))
+
+DAEMON, SOURCE, FEED = where("instance"), where("instance", "source"), where("instance", "feed")
+DAEMONS = "label_values(tauwatch_build_info, instance)"
+
+
+def state(matchers):
+    terms = (
+        f'tauwatch_feed_state{{{matchers}, state="{name}"}} * {code}'
+        for code, (name, _) in STATE_NAMES.items()
+    )
+    return f"max by (instance, feed) ({' or '.join(terms)})"
+
+
+def worst(count):
+    """Feeds by their state now. One that had a fault or change in the range ranks above `mixed`."""
+    alerts = f'tauwatch_alert_active{{{SOURCE}, kind!="mixing_onset"}}'
+    lately = f"max_over_time({alerts}[$__range]) * {list(STATES).index('mixed') + 1.5}"
+    ranks = f"({state(DAEMON)} or {lately}) and on (instance, feed) tauwatch_feed_info{{{SOURCE}}}"
+    return f"query_result(topk({count}, max by (feed) ({ranks})))"
+
+
+def of_feed(name):
+    return f"tauwatch_{name}{{{FEED}}}"
+
+
+def of_daemon(name):
+    return f"tauwatch_{name}{{{DAEMON}}}"
+
+
+def rate(selector):
+    return f"rate({selector}[$__rate_interval])"
+
+
+def alert_marks():
+    alert = of_feed("alert_active")
+    began = (
+        f"max_over_time({alert}[$__interval]) unless max_over_time({alert}[5m] offset $__interval)"
+    )
+    onset = f"{of_feed('last_change_timestamp_seconds')} * 1000"
+    return [
+        marks("Alerts", began, "{{kind}} on {{feed}}", BAD),
+        marks("Onsets of changes", onset, "{{feed}} began to change", PLAIN).use_value_for_time(
+            True
+        ),
+    ]

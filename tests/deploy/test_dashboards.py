@@ -1,0 +1,122 @@
+"""The dashboards' files, and their queries against a Prometheus that scrapes a real daemon."""
+
+import itertools
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from grafana import DASHBOARDS, FOLDER, Viewer
+from prometheus import Prometheus
+from running import Running
+from support import free_port, tauwatch
+from tauwatch.core.results import State
+
+CHANGED = 'lab/[CH4]d_ppm "wet" \\1'
+ODD = ["[CH4]d_ppm", "Cd_ppm", "a.b", "axb", "a|b", 'it\'s "x"', "C:\\d\\", "($SYS){1}+*?^", "δ¹³C"]
+ODD_SOURCE = "odd (1)"
+
+
+def test_the_committed_json_is_current(tmp_path):
+    subprocess.run([sys.executable, FOLDER / "generate.py", tmp_path], check=True)
+    fresh = {path.stem: json.loads(path.read_bytes()) for path in tmp_path.iterdir()}
+    assert fresh == DASHBOARDS, "run `make dashboards`"
+
+
+@pytest.mark.parametrize("name", ["fleet", "feed", "daemon"])
+def test_panels_are_built_in_described_and_fill_the_grid(name):
+    dashboard = DASHBOARDS[name]
+    assert dashboard["uid"] == f"tauwatch-{name}"
+    cells = []
+    for panel in dashboard["panels"]:
+        assert panel["type"] in ("stat", "timeseries", "state-timeline", "table")
+        assert panel["description"]
+        assert {t["datasource"]["uid"] for t in (panel, *panel["targets"])} == {"${datasource}"}
+        x, y, w, h = map(panel["gridPos"].get, "xywh")
+        cells += itertools.product(range(x, x + w), range(y, y + h))
+    assert sorted(cells) == list(itertools.product(range(24), range(len(cells) // 24)))
+
+
+def test_the_colours_of_tau_are_ordered_by_lightness_alone():
+    (panel,) = (p for p in DASHBOARDS["feed"]["panels"] if p["title"] == "Permutation entropy")
+    lumas = []
+    for override in panel["fieldConfig"]["overrides"]:
+        red, green, blue = bytes.fromhex(override["properties"][0]["value"]["fixedColor"][1:])
+        lumas.append(0.2126 * red + 0.7152 * green + 0.0722 * blue)
+    assert len(lumas) == 6
+    assert all(lighter - darker > 15 for darker, lighter in itertools.pairwise(lumas))
+
+
+def test_the_data_source_knows_the_scrape_interval():
+    provided = yaml.safe_load((FOLDER / "provisioning/datasources/tauwatch.yml").read_text())
+    scraped = yaml.safe_load((FOLDER.parent / "prometheus/prometheus.yml").read_text())
+    interval = provided["datasources"][0]["jsonData"]["timeInterval"]
+    assert interval == scraped["scrape_configs"][0]["scrape_interval"]
+
+
+@pytest.fixture(scope="module")
+def prometheus(tmp_path_factory):
+    """It knows a feed that is mixed and has changed, and more oddly named ones than are shown."""
+    folder = tmp_path_factory.mktemp("dashboards")
+    plot = ("--samples", 52_000, "--mix-at", 16_000, "--change-at", 32_000)
+    assert tauwatch("simulate", "--out", folder / "lab.csv", *plot).returncode == 0
+    with (folder / "lab.csv").open("a") as file:
+        file.write("no time,1\n")
+    row = json.dumps(dict.fromkeys([*ODD, *(f"plain{n}" for n in range(20))], 1))
+    (folder / "odd.jsonl").write_text(f"{row}\n" * 3)
+    settings = f"""
+        file = [
+            {{ path = "lab.csv", name = "lab", rename = {{ value = '{CHANGED[4:]}' }} }},
+            {{ path = "odd.jsonl", name = "{ODD_SOURCE}" }},
+        ]
+        notify = [{{ url = "json://127.0.0.1:{free_port()}/" }}]
+        alerts = {{ stale_seconds = 3600 }}
+    """
+    with Running(folder, settings=settings) as daemon, Prometheus(folder, daemon) as server:
+        daemon.wait_for_samples(CHANGED, 52_000)
+        settled = 'count_over_time(tauwatch_alert_active{kind="instrument_change"}[1m]) > 2'
+        daemon.reload("not settings")  # a fault to show
+        for expression in (
+            settled,
+            "tauwatch_faults_total > 0",
+            "rate(tauwatch_rejects_total[1m])",
+        ):
+            daemon.wait_for(lambda expression=expression: server.query(expression))
+        yield server
+
+
+@pytest.mark.parametrize("name", DASHBOARDS)
+def test_every_query_gives_data(name, prometheus):
+    viewer = Viewer(name, prometheus, **({"feed": CHANGED} if name == "feed" else {}))
+    assert all(viewer.options.values())
+    for title, legend, series in viewer.results():
+        assert series, f"{title}: {legend}"
+        assert set(re.findall(r"\{\{(\w+)\}\}", legend)) <= set(series[0]["metric"]), title
+
+
+def test_each_name_selects_its_own_feed_and_no_other(prometheus):
+    for feed in (f"{ODD_SOURCE}/{name}" for name in ODD):
+        viewer = Viewer("feed", prometheus, feed=feed)
+        assert feed in viewer.options["feed"]
+        assert viewer.feeds_shown() == {feed}
+    odd = [f"{ODD_SOURCE}/{name}" for name in ODD if name not in ("Cd_ppm", "axb")]
+    assert Viewer("fleet", prometheus, feed=odd).feeds_shown() == set(odd)
+
+
+def test_the_fleet_shows_only_the_worst_feeds_of_the_chosen_sources(prometheus):
+    shown = Viewer("fleet", prometheus).feeds_shown()
+    assert (len(shown), CHANGED in shown) == (20, True)
+    shown = Viewer("fleet", prometheus, source=[ODD_SOURCE]).feeds_shown()
+    assert (len(shown), CHANGED in shown) == (20, False)
+
+
+def test_a_state_is_shown_by_its_name(prometheus):
+    panel = DASHBOARDS["feed"]["panels"][0]
+    names = panel["fieldConfig"]["defaults"]["mappings"][0]["options"]
+    assert {each["text"] for each in names.values()} == set(State)
+    for feed, state in ((CHANGED, "mixed"), (f"{ODD_SOURCE}/a.b", "warming")):
+        (row,) = Viewer("feed", prometheus, feed=feed).run(panel["targets"][0])
+        assert names[row["value"][1]]["text"] == state
