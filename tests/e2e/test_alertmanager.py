@@ -1,10 +1,13 @@
 """From an instrument to its keeper, through every real program on the way."""
 
+import json
+import subprocess
+
 from alerting import Webhook
 from broker import Broker
 from prometheus import Alertmanager, Prometheus
 from running import Running
-from support import tauwatch
+from support import program, tauwatch, wait_for
 
 
 def test_a_planted_change_reaches_the_webhook(tmp_path):
@@ -30,3 +33,36 @@ def test_a_planted_change_reaches_the_webhook(tmp_path):
     assert "lab/changed/value" in alert["annotations"]["summary"]
     assert alert["annotations"]["runbook_url"].endswith("#tauwatchinstrumentchange")
     assert "lab/steady" not in str(hook.messages)
+
+
+def test_the_example_holds_back_only_what_another_alert_explains(tmp_path):
+    alerts = [
+        ("TauwatchDown", "down", ""),
+        ("TauwatchFeedStuck", "down", "a"),
+        ("TauwatchSourceDown", "up", "a"),
+        ("TauwatchSourceSilent", "up", "a"),
+        ("TauwatchFeedStuck", "up", "a"),
+        ("TauwatchSourceSilent", "up", "b"),
+    ]
+    with (
+        Webhook() as hook,
+        Alertmanager(tmp_path, f"http://127.0.0.1:{hook.server_port}/") as alertmanager,
+    ):
+        for name, instance, source in alerts:
+            add = [
+                program("amtool"),
+                f"--alertmanager.url=http://{alertmanager.address}",
+                "alert",
+                "add",
+            ]
+            subprocess.run([*add, name, f"instance={instance}", f'source="{source}"'], check=True)
+
+        def held_back():
+            found = json.loads(alertmanager.get("/api/v2/alerts", active="false"))
+            return {
+                (a["labels"]["alertname"], a["labels"]["instance"], a["labels"].get("source"))
+                for a in found
+            }
+
+        wait_for(lambda: len(held_back()) >= 2)
+        assert held_back() == {alerts[1], alerts[3]}
