@@ -19,21 +19,24 @@ from tauwatch.adapters.metrics import (
     check_labels,
 )
 from tauwatch.core.errors import UserError
-from tauwatch.core.results import Kind, MixingScale, State
+from tauwatch.core.results import Kind, MixingScale, PatternReading, State
 
 GOLDEN = Path(__file__).with_name("metrics.prom")
 UNKNOWN = dict.fromkeys(("rbar", "tie_share", "missing_share", "interval", "jitter", "last_time"))
+SCALE = MixingScale(4, (1.0, 0.0))
+PATTERNS = PatternReading('"leak"', 0.5, 0.25, 0.75), PatternReading("peak", 0.375, 0.125, None)
 VIEW = View(
     feeds=[
         replace(
-            feed_view("lab/ch4", state=State.MIXED, rbar=1.0, mixing=MixingScale(4, (1.0, 0.0))),
+            feed_view("lab/ch4", state=State.MIXED, rbar=1.0, mixing=SCALE, patterns=PATTERNS),
+            irreversibility=0.125,
             apen=0.5,
             tau_min=2,
             unit="ppb",
             labels={"site": "roof"},
         ),
         feed_view("lab/new", state=State.WARMING, warmup=0.25, pe=(None,) * 3, **UNKNOWN),
-        replace(feed_view("lab/dead", missing=7), apen=0.5),
+        replace(feed_view("lab/dead", missing=7, patterns=PATTERNS), apen=0.5),
     ],
     sources=[SourceView("lab", True, "", False, 0, NOON, 9, 1, {"bad_time": 2})],
     alerts=AlertsView(

@@ -13,6 +13,10 @@ from .measures import (
     statistical_complexity as statistical_complexity,
     weighted_permutation_entropy as weighted_permutation_entropy,
 )
+from .patterns.arrow import irreversibility as irreversibility
+from .patterns.learning import learn_pattern as learn_pattern, score_pattern as score_pattern
+from .patterns.pattern import Pattern as Pattern
+from .patterns.series import pattern_distance as pattern_distance
 from .results import Event as Event, Kind as Kind, Phase as Phase, State as State, Status as Status
 from .sampling import resample as resample
 from .settings import FeedSettings as FeedSettings

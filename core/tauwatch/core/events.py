@@ -67,7 +67,7 @@ class Reporter:
             ended = f"Valid values are back, after {turn.number:,} missing ones."
         message = began if turn.phase is Phase.START else ended
         where = turn.sample, turn.onset_sample
-        return self._event(turn.kind, turn.phase, *where, message, evidence, turn.onset_time)
+        return self.event(turn.kind, turn.phase, *where, message, evidence, turn.onset_time)
 
     def cadence(self, change: CadenceChange) -> Event:
         message = (
@@ -78,7 +78,7 @@ class Reporter:
         evidence = {"interval_before": change.before, "interval_after": change.after}
         where = change.sample, change.onset_sample
         kind = Kind.CADENCE_CHANGE
-        return self._event(kind, Phase.START, *where, message, evidence, change.onset_time)
+        return self.event(kind, Phase.START, *where, message, evidence, change.onset_time)
 
     def instrument(self, change: Change) -> Event:
         sides = {"before": change.onset_sample, "after": change.sample}
@@ -92,7 +92,7 @@ class Reporter:
         message = f"{change.message} {', and '.join(figures)}." if figures else change.message
         evidence = {**change.evidence, "apen": apen, "rbar": rbar}
         where = change.sample, change.onset_sample
-        return self._event(Kind.INSTRUMENT_CHANGE, Phase.START, *where, message, evidence)
+        return self.event(Kind.INSTRUMENT_CHANGE, Phase.START, *where, message, evidence)
 
     def mixing(self, phase: Phase, sample: int, onset: int, found: MixingScale) -> Event:
         rbar, interval = self.log.rbar_at(sample), known(self.log.interval(sample))
@@ -108,15 +108,15 @@ class Reporter:
             "mixing_scale_seconds": found.scale * interval if found.scale and interval else None,
             "rbar_by_bin_size": list(found.curve),
         }
-        return self._event(Kind.MIXING_ONSET, phase, sample, onset, message, evidence)
+        return self.event(Kind.MIXING_ONSET, phase, sample, onset, message, evidence)
 
     def mixing_end(self, turn: Verdict) -> Event:
         message = f"The feed no longer reads as mixed: {wording.REASONS[turn.verdict]}."
         evidence = {"rbar": known(self.log.rbar_at(turn.sample))}
         where = turn.sample, turn.onset_sample
-        return self._event(Kind.MIXING_ONSET, Phase.END, *where, message, evidence)
+        return self.event(Kind.MIXING_ONSET, Phase.END, *where, message, evidence)
 
-    def _event(
+    def event(
         self,
         kind: Kind,
         phase: Phase,

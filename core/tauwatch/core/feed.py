@@ -16,6 +16,9 @@ from tauwatch.core.clock import CadenceChange, Clock
 from tauwatch.core.errors import UserError
 from tauwatch.core.events import Reporter, apen_before, known, reach
 from tauwatch.core.history import BlockLog, History
+from tauwatch.core.patterns.live import PatternWatch, latest
+from tauwatch.core.patterns.pattern import Pattern
+from tauwatch.core.patterns.series import SeriesSet
 from tauwatch.core.results import Event, MixingScale, Phase, State, Status
 from tauwatch.core.rolling import RollingEntropy
 from tauwatch.core.samples import Flags, Floats
@@ -61,6 +64,7 @@ class Feed:
         )
         self._judge = mixing.MixingJudge(settings)
         self._detector = ChangeDetector(settings)
+        self._patterns = PatternWatch(settings) if settings.patterns else None
         self._search: scale.ScaleSearch | None = None
 
     def push(
@@ -119,11 +123,16 @@ class Feed:
             interval=known(interval),
             jitter=known(jitter),
             mixing=found if state is State.MIXED else None,
+            patterns=self._patterns.readings(self._history) if self._patterns else (),
         )
 
     def apen(self) -> float | None:
         """The approximate entropy of the latest samples, computed now."""
         return apen_before(self._history, self._history.end, self.settings)
+
+    def window(self) -> SeriesSet:
+        """A copy of the latest window, for `irreversibility`; empty until there is a whole one."""
+        return latest(self._history, self._history.end, self.settings.window)
 
     def means(self) -> tuple[list[float | None], float | None]:
         """Each stride's PE, and R, averaged over every window so far."""
@@ -157,6 +166,8 @@ class Feed:
         feed._history.append(values, breaks)
         feed._measure(np.full(len(values), np.nan), [], [])
         feed._judge.reconsider()
+        if feed._patterns:
+            feed._patterns.reconsider()
         feed._search = None
         return feed
 
@@ -204,8 +215,10 @@ class Feed:
             "health": self._health,
             "rolling": self._rolling,
             "judge": self._judge,
+            "search": self._search,
+            "patterns": self._patterns,
         }
-        return {**parts, "search": self._search} if self._search else parts
+        return {name: part for name, part in parts.items() if part}
 
     def _take(self, times: Floats, rows: Floats, arrival: bool) -> list[Event]:
         values, breaks = self._history.room(len(rows))
@@ -241,6 +254,8 @@ class Feed:
                 events += self._search_until(verdict.sample - block, report)
                 events.append(self._follow(verdict, report))
             events += self._search_until(done, report)
+            if self._patterns:
+                events += self._patterns.update(report)
         return sorted(events, key=lambda event: event.sample)
 
     def _follow(self, turn: mixing.Verdict, report: Reporter) -> Event:
@@ -261,7 +276,7 @@ class Feed:
 
 def compile_kernels() -> None:
     """Compile, or load from the cache, all that a feed with the default m needs."""
-    feed = Feed()
+    feed = Feed(FeedSettings(patterns=(Pattern((-1, 0, 1)),)))
     feed.push(None, np.random.default_rng(0).normal(size=2 * DEFAULTS.window))
     feed.status()
     feed.apen()

@@ -26,6 +26,7 @@ class Kind(StrEnum):
     MISSING = "missing"
     STALE = "stale"
     CADENCE_CHANGE = "cadence_change"
+    PATTERN_MATCH = "pattern_match"
 
     @property
     def is_condition(self) -> bool:
@@ -71,6 +72,16 @@ class MixingScale:
 
 
 @dataclass(frozen=True, slots=True)
+class PatternReading:
+    """φ of an attached pattern over the window."""
+
+    name: str
+    mean: float | None
+    spread: float | None
+    resemblance: float | None  # from 0, like the first class, to 1, like the other
+
+
+@dataclass(frozen=True, slots=True)
 class Status:
     """A feed as it is now. What is not known is None."""
 
@@ -89,3 +100,4 @@ class Status:
     interval: float | None  # seconds between samples, by their own timestamps
     jitter: float | None  # mean departure of a step from the usual one, in seconds
     mixing: MixingScale | None  # only while mixed
+    patterns: tuple[PatternReading, ...] = ()

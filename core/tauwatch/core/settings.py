@@ -2,21 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 
-from tauwatch.core.errors import UserError
+from tauwatch.core.errors import UserError, check_whole as check_whole
+from tauwatch.core.patterns.pattern import Pattern
 
 BLOCKS_PER_WINDOW = 10
 MOST_STRIDES = 20  # so that the distance of an order fits in a byte
+MOST_PATTERNS = 32
 SENSITIVITIES = ("low", "normal", "high")
-
-
-def check_whole(name: str, value: object, lowest: int, highest: float = math.inf) -> None:
-    """Refuse, by name, what is not a whole number in the range."""
-    if type(value) is not bool and isinstance(value, Integral) and lowest <= int(value) <= highest:
-        return
-    span = f"of at least {lowest:,}" if highest == math.inf else f"from {lowest:,} to {highest:,}"
-    raise UserError(f"{name} must be a whole number {span}, not {value!r}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +25,8 @@ class FeedSettings:
     apen_r: float = 0.2  # times the standard deviation
     apen_window: int = 1000
     sensitivity: str = "normal"
+    patterns: tuple[Pattern, ...] = ()
+    irreversibility: bool = False  # whether the daemon and `analyze` measure it
 
     def __post_init__(self) -> None:
         check_whole("order", self.order, 3, 7)
@@ -51,6 +47,18 @@ class FeedSettings:
                 f"window must be at least {needed:,} for order {self.order} "
                 f"and tau_max {self.tau_max}, not {self.window:,}"
             )
+        self._check_patterns()
+
+    def _check_patterns(self) -> None:
+        """They may come as `dataclasses.asdict` leaves them, which is how settings are stored."""
+        patterns = tuple(Pattern.from_dict(p) if isinstance(p, dict) else p for p in self.patterns)
+        object.__setattr__(self, "patterns", patterns)
+        if len(patterns) > MOST_PATTERNS or not all(isinstance(p, Pattern) for p in patterns):
+            raise UserError(f"patterns must be a list of at most {MOST_PATTERNS} Patterns")
+        for pattern in patterns:
+            pattern.check_fits(self.window)
+            if sum(other.name == pattern.name for other in patterns) > 1:
+                raise UserError(f"two patterns have the name {pattern.name!r}")
 
     @property
     def taus(self) -> range:

@@ -22,6 +22,7 @@ from tauwatch.monitor.derived_settings import Derived, DerivedKeys, publish_sett
 from tauwatch.monitor.feed_groups import Archive, FeedGroup, analysis_for
 from tauwatch.monitor.file_source import FileSourceSettings
 from tauwatch.monitor.mqtt_settings import MqttSourceSettings, combine
+from tauwatch.monitor.patterns.files import load_pattern
 from tauwatch.monitor.selection import SelectionSettings
 from tauwatch.monitor.toml_tables import Table, convert, keys_of, read_toml, refuse_unknown
 
@@ -169,7 +170,7 @@ class _File:
         for number, table in enumerate(tables, 1):
             with _within(_HEADINGS[name] + (f" number {number}" if len(tables) > 1 else "")):
                 refuse_unknown(table, _KEYS[name], _PLACES)
-                built.append(build(self._with_files_found(table)))
+                built.append(build(self._with_patterns_loaded(self._with_files_found(table))))
         return tuple(built)
 
     def _with_files_found(self, table: Table) -> Table:
@@ -181,6 +182,14 @@ class _File:
             for key, value in table.items()
             if key.endswith("_file") and isinstance(value, str) and value and "://" not in value
         }
+
+    def _with_patterns_loaded(self, table: Table) -> Table:
+        if (given := table.get("patterns")) is None:
+            return table
+        paths = given if isinstance(given, list) else [given]
+        if not all(isinstance(path, str) for path in paths):
+            raise UserError('patterns must be a list of files, such as ["leak.json"]')
+        return table | {"patterns": tuple(load_pattern(self._path(path)) for path in paths)}
 
     def _file_source(self, table: Table) -> FileSourceSettings:
         source = convert(table, FileSourceSettings)

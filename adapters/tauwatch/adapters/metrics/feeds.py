@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from tauwatch.adapters.metrics.view import FeedView, View
 from tauwatch.core.errors import UserError
-from tauwatch.core.results import State
+from tauwatch.core.results import PatternReading, State
 from tauwatch.core.text import encodable
 
 _RESERVED_LABELS = ("feed", "source", "unit", "job", "instance", "le", "quantile")
@@ -56,6 +56,18 @@ _MEASURES: dict[str, tuple[str, _Reading]] = {
     "jitter_seconds": ("Mean departure from the usual interval.", lambda f: f.status.jitter),
     "mixing_scale_samples": ("Samples to average so that a mixed feed is resolved.", _scale),
     "mixing_scale_seconds": ("Time to average so that a mixed feed is resolved.", _scale_seconds),
+    "irreversibility": (
+        "How far the window differs from its reversal.",
+        lambda f: f.irreversibility,
+    ),
+}
+_PATTERNS: dict[str, tuple[str, Callable[[PatternReading], float | None]]] = {
+    "pattern_distance_mean": ("Mean distance of the window from the pattern.", lambda p: p.mean),
+    "pattern_distance_spread": ("Standard deviation of that distance.", lambda p: p.spread),
+    "pattern_resemblance_ratio": (
+        "0 like the first class, 1 like the other.",
+        lambda p: p.resemblance,
+    ),
 }
 
 
@@ -91,6 +103,13 @@ def feed_families(view: View) -> Iterator[str]:
             for tau, entropy in enumerate(feed.status.pe, feed.tau_min)
         ),
     )
+    readings = [
+        (f'{label},pattern="{_escaped(reading.name)}"', reading)
+        for label, feed in live
+        for reading in feed.status.patterns
+    ]
+    for name, (meaning, figure) in _PATTERNS.items():
+        yield _family(name, meaning, ((label, figure(reading)) for label, reading in readings))
     for table, members in ((_MEASURES, live), (_FACTS, feeds)):
         for name, (meaning, read) in table.items():
             yield _family(name, meaning, ((label, read(feed)) for label, feed in members))

@@ -19,6 +19,7 @@ class FeedView:
     tau_min: int = 1  # the τ of status.pe[0]
     unit: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)  # see `check_labels`
+    irreversibility: float | None = None
     # For the pages: its key in the database, and its unsaved history, which does go on changing.
     id: int = field(default=0, compare=False, kw_only=True)
     sketch: "Sketch | None" = field(default=None, compare=False, kw_only=True)

@@ -16,7 +16,7 @@ from tauwatch.core.patterns.search import (
     best_pattern,
     best_threshold,
 )
-from tauwatch.core.patterns.series import SeriesLike, SeriesSet
+from tauwatch.core.patterns.series import FEWEST_SHARE, SeriesLike, SeriesSet
 from tauwatch.core.settings import check_whole
 
 BLOCKS = 20  # few, so that they are long and nearly independent
@@ -71,6 +71,13 @@ def irreversibility(
     leads = np.add.reduceat(votes, np.arange(BLOCKS) * len(votes) // BLOCKS)
     p_value = _share_as_large(leads if sign > 0 else -leads)
     return Irreversibility(abs(best_threshold(forward, backward)[0]), p_value, pattern)
+
+
+def gauge(window: SeriesSet) -> float | None:
+    """The statistic of a feed's window; None if under a tenth of its sub-windows have a φ."""
+    if len(window.whole(3, 1)) < max(len(window.values) / FEWEST_SHARE, 3 * BLOCKS):
+        return None
+    return irreversibility(window).statistic
 
 
 def _share_as_large(leads: Positions) -> float:

@@ -1,6 +1,6 @@
 """φ, its mean and spread by segment, and the search for the pattern that separates two classes.
 
-Sub-windows are the columns of a matrix, so that every inner loop is a plain vector operation.
+The inner loops run over sub-windows, not over a pattern's values, so that they are vectorised.
 """
 
 import math
@@ -21,47 +21,36 @@ MOST_BINS = 4096
 
 
 @kernel
-def scale(windows: Floats) -> None:
-    """Make each column run from −1 to 1. One that is flat or not finite gets a NaN."""
-    low, high = windows[0].copy(), windows[0].copy()
-    for k in range(1, len(windows)):
-        row = windows[k]
-        for i in range(len(row)):
-            low[i], high[i] = min(low[i], row[i]), max(high[i], row[i])
-    for k in range(len(windows)):
-        row = windows[k]
-        for i in range(len(row)):
-            # In halves, so that the largest numbers cannot overflow.
-            row[i] = (row[i] / 2 - low[i] / 2) / (high[i] / 2 - low[i] / 2) * 2 - 1
-
-
-@kernel
-def compare(shapes: Reals, pattern: Reals, out: Reals) -> None:
-    """φ of the first len(out) scaled columns."""
-    row, value = shapes[0], pattern[0]
-    for i in range(len(out)):
-        out[i] = abs(row[i] - value)
-    for k in range(1, len(pattern)):
-        row, value = shapes[k], pattern[k]
-        for i in range(len(out)):
-            out[i] += abs(row[i] - value)
-    share = out.dtype.type(0.5 / len(pattern))
-    for i in range(len(out)):
-        out[i] *= share
-
-
-@kernel
 def distances(x: Floats, breaks: Flags, pattern: Floats, lag: int, out: Floats) -> None:
-    """φ of each sub-window of x; NaN across a break. `breaks` may be empty."""
-    windows = np.zeros((len(pattern), min(STRIP, len(out))))
+    """φ of each sub-window of x; NaN across a break. `breaks` may be empty.
+
+    It stretches the pattern to the sub-window, which saves all divisions but one. That one gives
+    NaN where the sub-window is flat or not finite.
+    """
+    length, low, high, width = len(pattern), np.empty(STRIP), np.empty(STRIP), np.empty(STRIP)
+    small = 0.25 / 2.0 ** math.ceil(math.log2(length))  # exact, and keeps sums from overflowing
     for start in range(0, len(out), STRIP):
-        part = out[start : start + STRIP]
-        for k in range(len(pattern)):
-            row, source = windows[k], x[start + k * lag :]
+        part, first, last = out[start : start + STRIP], x[start:], x[start + (length - 1) * lag :]
+        for i in range(len(part)):
+            low[i], high[i] = min(first[i], last[i]), max(first[i], last[i])
+        for k in range(1, length - 1):
+            row = x[start + k * lag :]
             for i in range(len(part)):
-                row[i] = source[i]
-        scale(windows)
-        compare(windows, pattern, part)
+                low[i], high[i] = min(low[i], row[i]), max(high[i], row[i])
+        height = (pattern[0] + 1) / 2
+        for i in range(len(part)):
+            foot = low[i] * small
+            reach = high[i] * small - foot
+            low[i], width[i] = foot, reach
+            part[i] = abs(first[i] * small - foot - height * reach)
+        for k in range(1, length - 1):
+            row, height = x[start + k * lag :], (pattern[k] + 1) / 2
+            for i in range(len(part)):
+                part[i] += abs(row[i] * small - low[i] - height * width[i])
+        height = (pattern[-1] + 1) / 2
+        for i in range(len(part)):
+            total = part[i] + abs(last[i] * small - low[i] - height * width[i])
+            part[i] = total / (length * width[i])
     cleared = 0
     for at in range(len(breaks)):
         if breaks[at]:
@@ -84,6 +73,20 @@ def segment_features(phi: Reals, edges: Positions) -> Floats:
         out[0, s], out[2, s] = mean, count
         out[1, s] = math.sqrt(max(squares / count - mean * mean, 0.0)) if count else np.nan
     return out
+
+
+@kernel
+def _compare(shapes: Reals, pattern: Floats, out: Reals) -> None:
+    """φ of sub-windows that were scaled beforehand, one a column, as a search can afford."""
+    share = np.float32(0.5 / len(pattern))
+    for k in range(len(pattern)):
+        row, value = shapes[k], np.float32(pattern[k])
+        if k == 0:
+            for i in range(len(out)):
+                out[i] = abs(row[i] - value) * share
+        else:
+            for i in range(len(out)):
+                out[i] += abs(row[i] - value) * share
 
 
 @kernel
@@ -135,25 +138,22 @@ def climb(
     """
     size = shapes.shape[1] if on == DISTRIBUTION else 4 * len(edges)
     counts = np.empty((2, min(max(size, 256), MOST_BINS)), np.int32)
-    phi, length = np.empty(shapes.shape[1], np.float32), len(shapes)
-    merits, trial, single = (
-        np.zeros(len(patterns)),
-        np.empty((length, 1)),
-        np.empty(length, np.float32),
-    )
+    phi, merits = np.empty(shapes.shape[1], np.float32), np.zeros(len(patterns))
+    trial = np.empty(len(shapes))
     for p in range(len(patterns)):
         for step in steps[p]:
-            for k in range(length):
-                trial[k, 0] = min(max(patterns[p, k] + step[k], -1.0), 1.0)
-            scale(trial)
-            if math.isnan(trial[0, 0]):
+            low, high = 1.0, -1.0
+            for k in range(len(trial)):
+                trial[k] = min(max(patterns[p, k] + step[k], -1.0), 1.0)
+                low, high = min(low, trial[k]), max(high, trial[k])
+            if low == high:
                 continue
-            for k in range(length):
-                single[k] = trial[k, 0]
-            compare(shapes, single, phi)
+            for k in range(len(trial)):
+                trial[k] = 2 * (trial[k] - low) / (high - low) - 1
+            _compare(shapes, trial, phi)
             merit = _merit(phi, edges, first, on, counts)
             if merit >= merits[p]:
                 merits[p] = merit
-                for k in range(length):
-                    patterns[p, k] = trial[k, 0]
+                for k in range(len(trial)):
+                    patterns[p, k] = trial[k]
     return merits

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Literal
 
-from tauwatch.core.errors import UserError
-from tauwatch.core.settings import check_whole
+from tauwatch.core.errors import UserError, check_whole
 
 LONGEST_NAME = 100
+MATCHES = 0.75  # of the way from the first class to the other, at which a feed matches
 LEAST_SEPARATION = 4.5  # standard errors; below this a classifier may owe its score to chance
 
 
@@ -34,6 +34,12 @@ class Classifier:
     def is_trusted(self) -> bool:
         """Whether it told held-out data apart beyond chance, as an alert requires."""
         return self.separation >= LEAST_SEPARATION and self.medians[0] != self.medians[1]
+
+    @property
+    def fewest_segments(self) -> float:
+        """That a window needs for a match to lie four errors of its median from the first class."""
+        errors = 4 * 1.25 * self.deviation / (MATCHES * (self.medians[1] - self.medians[0]))
+        return max(errors * errors, 1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +75,22 @@ class Pattern:
     def span(self) -> int:
         """The samples from a sub-window's first to its last."""
         return (len(self.values) - 1) * self.lag + 1
+
+    def check_fits(self, window: int) -> None:
+        """Refuse to watch a feed where the pattern could tell nothing, or would cry wolf."""
+        needed = self.span
+        if classifier := self.classifier:
+            if not classifier.is_trusted:
+                raise UserError(
+                    f"the pattern {self.name!r} did not tell held-out data apart beyond chance: "
+                    "learn it from more data, or delete its classifier to have only the gauges"
+                )
+            segments = math.ceil(min(classifier.fewest_segments, 1e9))
+            needed += segments * (classifier.segment - self.span + 1) - 1
+        if window < needed:
+            raise UserError(
+                f"window must be at least {needed:,} for the pattern {self.name!r}, not {window:,}"
+            )
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Pattern":

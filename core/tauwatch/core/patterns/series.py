@@ -109,6 +109,7 @@ class SeriesSet:
 
     def shapes(self, starts: Positions, length: int, lag: int) -> kernels.Reals:
         """The scaled sub-windows. Single precision is faster, and hides the rounding of ties."""
-        windows: Floats = self.values[starts + lag * np.arange(length)[:, None]]
-        kernels.scale(windows)
-        return windows.astype(np.float32)
+        halves: Floats = self.values[starts + lag * np.arange(length)[:, None]] / 2
+        halves -= halves.min(axis=0)
+        halves /= halves.max(axis=0)
+        return (2 * halves - 1).astype(np.float32)

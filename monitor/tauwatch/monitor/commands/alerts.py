@@ -100,6 +100,12 @@ def show(
     alert_id: Annotated[str, typer.Argument(metavar="ID", help="An id, or the start of one.")],
     state: StateOption = None,
     as_json: JsonOption = False,
+    pattern: Annotated[
+        bool, typer.Option("--pattern", help="Learn the pattern that tells before from after.")
+    ] = False,
+    save_pattern: Annotated[
+        Path | None, typer.Option(metavar="PATTERN.json", help="Learn it, and save it.")
+    ] = None,
 ) -> None:
     """Show one alert in full, with its evidence and the samples around it."""
     from tauwatch.adapters.store.alerts import get
@@ -108,10 +114,16 @@ def show(
 
     with _database(state or context.obj["state"]) as database, database.read() as connection:
         alert = get(connection, typed_id(alert_id))
+    fields, words = dict[str, object](), ""
+    if pattern or save_pattern:
+        from tauwatch.monitor.patterns.printing import of_alert
+
+        fields, words = of_alert(alert, save_pattern)
     if as_json or context.obj["json"]:
-        print(json.dumps(alert.to_json(excerpt=True)))
+        print(json.dumps(alert.to_json(excerpt=True) | fields))
     else:
         print_alert(alert)
+        print(words, end="")
 
 
 @group.command()

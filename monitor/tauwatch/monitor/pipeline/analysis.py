@@ -18,6 +18,7 @@ from tauwatch.core.samples import ABSENT_BITS, Floats
 from tauwatch.core.settings import FeedSettings
 from tauwatch.core.sketch import Sketch
 from tauwatch.monitor.alert_desk import AlertDesk
+from tauwatch.monitor.pipeline.arrows import Arrows
 from tauwatch.monitor.pipeline.checkpoints import Checkpoints
 from tauwatch.monitor.pipeline.faults import Faults
 from tauwatch.monitor.pipeline.watched import Watched, snapshot_of
@@ -34,6 +35,7 @@ class Analysis:
         self._views: dict[int, FeedView] = {}
         self._changed: dict[int, Watched] = {}
         self._apen_waiting: dict[int, float] = {}  # since when, oldest first
+        self._arrows = Arrows()
 
     def put(self, record: FeedRecord, feed: Feed | None, seen: float) -> Watched:
         """Add a feed, or take note of a known one's new record."""
@@ -47,6 +49,8 @@ class Analysis:
         return watched
 
     def remove(self, number: int) -> None:
+        if watched := self.feeds.get(number):
+            self._arrows.forget(watched)
         for table in (self.feeds, self._views, self._changed, self._apen_waiting):
             table.pop(number, None)
         self._checkpoints.forget(number)
@@ -82,6 +86,7 @@ class Analysis:
     def replace(self, watched: Watched, feed: Feed, reason: str) -> None:
         """The new feed knows nothing of the old one's open alerts, so they end here."""
         watched.feed, watched.status, watched.apen = feed, feed.status(), None
+        self._arrows.forget(watched)
         watched.sketch = feed.sketch = Sketch(feed.settings, before=watched.sketch.chart())
         name, position = watched.record.name, watched.position
         self._checkpoints.later(lambda on: self._desk.end_open(on, name, position, reason))
@@ -98,6 +103,8 @@ class Analysis:
 
     def views(self) -> tuple[FeedView, ...]:
         self._refresh_apen()
+        for watched in self._arrows.renew(self._changed.values()):
+            self.touch(watched)
         self._views.update((number, watched.view()) for number, watched in self._changed.items())
         self._changed.clear()
         return tuple(self._views.values())

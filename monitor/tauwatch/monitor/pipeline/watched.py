@@ -21,6 +21,8 @@ class Watched:
     labels: Mapping[str, str] = field(default_factory=dict)
     apen: float | None = None
     apen_position: int = 0
+    irreversibility: float | None = None
+    irreversibility_position: int | None = None
     sketch: Sketch = field(init=False)
 
     def __post_init__(self) -> None:
@@ -44,6 +46,7 @@ class Watched:
             tau_min,
             record.unit,
             self.labels,
+            self.irreversibility,
             id=record.id,
             sketch=self.sketch,
         )

@@ -8,6 +8,7 @@ import numpy as np
 from tauwatch.core import wording
 from tauwatch.core.alert import Alert, fold_events
 from tauwatch.core.feed import Feed
+from tauwatch.core.patterns.arrow import gauge
 from tauwatch.core.results import Event, State
 from tauwatch.core.samples import Series
 from tauwatch.core.scale import LARGEST_BIN
@@ -69,5 +70,7 @@ class Replay:
             "mixing_scale_seconds": scale * status.interval if scale and status.interval else None,
             "advice": found and wording.advice(found, status.interval),
             "rbar_by_bin_size": found and list(found.curve),
+            "patterns": [dataclasses.asdict(reading) for reading in status.patterns],
+            "irreversibility": gauge(feed.window()) if settings.irreversibility else None,
             "alerts": [alert.to_json() for alert in self.alerts()],
         }

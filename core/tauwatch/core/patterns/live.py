@@ -1,0 +1,120 @@
+"""A feed's attached patterns: their gauges, and whether the feed has come to match one."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from tauwatch.core.events import Reporter
+from tauwatch.core.history import History
+from tauwatch.core.patterns import kernels
+from tauwatch.core.patterns.pattern import MATCHES, Pattern
+from tauwatch.core.patterns.series import FEWEST_SHARE, SeriesSet
+from tauwatch.core.results import Event, Kind, PatternReading, Phase
+from tauwatch.core.samples import Floats
+from tauwatch.core.settings import BLOCKS_PER_WINDOW, FeedSettings
+
+CLEARS = 0.4  # the resemblance at which a match ends
+LASTING = BLOCKS_PER_WINDOW + 1  # block ends in a row, so the first and last share no sample
+
+
+def latest(history: History, stop: int, window: int) -> SeriesSet:
+    """A copy of the window before a position; empty until there is a whole one."""
+    values, breaks = history.between(stop - window if stop >= window else stop, stop)
+    return SeriesSet(values.copy(), breaks.copy())
+
+
+def resemblance(pattern: Pattern, phi: Floats) -> float | None:
+    """Where the median segment lies: at 0 like the first class, at 1 like the other."""
+    if (classifier := pattern.classifier) is None:
+        return None
+    room = classifier.segment - pattern.span + 1
+    table = kernels.segment_features(phi, np.arange(len(phi) % room, len(phi) + 1, room))
+    row = kernels.MEAN if classifier.feature == "mean" else kernels.SPREAD
+    features = np.sort(table[row, table[2] * FEWEST_SHARE >= room])
+    if len(features) < max(classifier.fewest_segments, table.shape[1] / 2):
+        return None
+    median = (features.item(len(features) // 2) + features.item((len(features) - 1) // 2)) / 2
+    first, other = classifier.medians
+    return min(max((median - first) / (other - first), 0.0), 1.0)
+
+
+class PatternWatch:
+    """Judges at the end of each block. One alert covers all the patterns that match."""
+
+    SAVED = ("matching", "streaks", "onset")
+
+    def __init__(self, settings: FeedSettings) -> None:
+        self._patterns, self._window = settings.patterns, settings.window
+        self._block = settings.block
+        self.matching = np.zeros(len(self._patterns), np.bool_)
+        # For each pattern, the block ends in a row that matched, and that were clear.
+        self.streaks = np.zeros((len(self._patterns), 2), np.int64)
+        self.onset = np.zeros(1, np.int64)
+
+    def readings(self, history: History) -> tuple[PatternReading, ...]:
+        window, readings = latest(history, history.end, self._window), []
+        for pattern in self._patterns:
+            phi = window.distances(pattern)
+            mean, spread, count = kernels.segment_features(phi, np.array([0, len(phi)])).ravel()
+            known = count and count * FEWEST_SHARE >= len(phi)
+            mean, spread = (float(mean), float(spread)) if known else (None, None)
+            readings.append(PatternReading(pattern.name, mean, spread, resemblance(pattern, phi)))
+        return tuple(readings)
+
+    def update(self, report: Reporter) -> Iterator[Event]:
+        """Go over the blocks that the reporter's batch completes."""
+        block = self._block
+        for stop in range((report.first // block + 1) * block, report.history.end + 1, block):
+            window = latest(report.history, stop, self._window)
+            levels = [resemblance(each, window.distances(each)) for each in self._patterns]
+            before = self._names()
+            for index, level in enumerate(levels):
+                self._note(index, math.nan if level is None else level)
+            if self._names() != before:
+                yield from self._announce(report, stop, before, levels)
+
+    def reconsider(self) -> None:
+        """Withdraw the matches, so that the next block can announce those that still hold."""
+        self.matching[:] = False
+
+    def _names(self) -> list[str]:
+        return [each.name for each, on in zip(self._patterns, self.matching, strict=True) if on]
+
+    def _note(self, index: int, level: float) -> None:
+        """An unknown level neither starts nor ends a match."""
+        matched, clear = self.streaks[index].tolist()
+        matched, clear = (matched + 1) * (level >= MATCHES), (clear + 1) * (level <= CLEARS)
+        self.streaks[index] = matched, clear
+        if max(matched, clear) >= LASTING:
+            self.matching[index] = matched > 0
+
+    def _announce(
+        self, report: Reporter, stop: int, before: list[str], levels: list[float | None]
+    ) -> Iterator[Event]:
+        names = self._names()
+        by_name = {each.name: level for each, level in zip(self._patterns, levels, strict=True)}
+        evidence = {"patterns": names, "resemblance": by_name}
+        message = (
+            f"The feed has come to resemble the fault that was learnt as {_listed(names)}. "
+            "Check the instrument for that fault."
+        )
+
+        def event(phase: Phase, words: str) -> Event:
+            onset = self.onset.item()
+            return report.event(Kind.PATTERN_MATCH, phase, stop, onset, words, evidence)
+
+        if not names:
+            yield event(Phase.END, f"The feed no longer resembles {_listed(before)}.")
+        elif set(names) < set(before):
+            yield event(Phase.UPDATE, message)
+        else:
+            if before:  # an update would notify nobody of the new fault
+                yield event(Phase.END, "Another pattern matches too, so a new alert takes over.")
+            # A window's median turns when half of it has.
+            self.onset[0] = stop - (LASTING - 1) * self._block - self._window // 2
+            yield event(Phase.START, message)
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(f'"{name}"' for name in names)

@@ -1,0 +1,1 @@
+"""Pattern files, and what the `pattern` commands read and print."""

@@ -1,0 +1,82 @@
+"""The series in files, as a feed would take them: with their missing values and breaks."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tauwatch.core.clock import Clock
+from tauwatch.core.errors import UserError
+from tauwatch.core.patterns.series import SeriesSet
+from tauwatch.core.samples import Floats, Series
+from tauwatch.core.settings import FeedSettings
+from tauwatch.monitor.replay.jobs import plan
+from tauwatch.monitor.replay.records import NAMES_SHOWN, Job, analyse
+from tauwatch.monitor.replay.running import tell
+from tauwatch.monitor.replay.summary import Replay
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    file: Path
+    feed: str
+    times: Floats  # NaN where the file has none
+    series: SeriesSet
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """The flags that say how to read."""
+
+    columns: Sequence[str]
+    config: Path | None
+    flags: Mapping[str, Any]
+
+    def each(self, paths: Sequence[Path]) -> list[Column]:
+        jobs = plan(paths, self.columns, False, self.config, self.flags, {})
+        return [column for job in jobs for column in _columns(job)]
+
+    def together(self, paths: Sequence[Path]) -> SeriesSet:
+        sets = [column.series for column in self.each(paths)]
+        values, breaks = [each.values for each in sets], [each.breaks for each in sets]
+        return SeriesSet(np.concatenate(values), np.concatenate(breaks))
+
+
+def _columns(job: Job) -> list[Column]:
+    with ThreadPoolExecutor(1) as worker:
+        outcome = analyse(job, worker, lambda count: None, _Collector)
+    for note in outcome.notes:
+        tell(note)
+    if outcome.errors:
+        raise UserError("\n".join(outcome.errors))
+    [path] = job.paths
+    if len(outcome.feeds) > 1 and not job.columns:  # pooling unlike quantities would mean nothing
+        names = [feed["feed"].removeprefix(f"{job.source}/") for feed in outcome.feeds]
+        listed = ", ".join(map(repr, names[:NAMES_SHOWN]))
+        raise UserError(f"{path}: it has several feeds; choose with --column among {listed}")
+    return [Column(path, feed["feed"], feed["times"], feed["series"]) for feed in outcome.feeds]
+
+
+class _Collector(Replay):
+    """Keeps the samples instead of analysing them."""
+
+    def __init__(self, name: str, settings: FeedSettings) -> None:
+        self.name = name
+        self._parts: list[Series] = []
+
+    def push(self, series: Series) -> None:
+        self._parts.append(series)
+
+    def summary(self) -> dict[str, Any]:
+        rows = np.concatenate([part.values for part in self._parts])
+        stamps = [
+            np.full(len(p.values), np.nan) if p.times is None else p.times for p in self._parts
+        ]
+        values, breaks = np.empty(len(rows)), np.empty(len(rows), np.bool_)
+        times, _ = Clock().admit(np.concatenate(stamps), rows, True, values, breaks)
+        breaks[:1] = True
+        series = SeriesSet(values[: len(times)], breaks[: len(times)])
+        return {"feed": self.name, "times": times, "series": series}
