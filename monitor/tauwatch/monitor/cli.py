@@ -7,10 +7,20 @@ import typer
 
 from tauwatch.core.errors import UserError
 from tauwatch.core.text import printable
-from tauwatch.monitor.commands import alerts, analyze, backup, check, demo, pattern, run, simulate
+from tauwatch.monitor.commands import (
+    alerts,
+    analyze,
+    backup,
+    check,
+    demo,
+    pattern,
+    resample,
+    run,
+    simulate,
+)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo, run, check, analyze, alerts, pattern, simulate, backup):
+for command in (demo, run, check, analyze, resample, alerts, pattern, simulate, backup):
     app.add_typer(command.app)
 
 

@@ -38,7 +38,7 @@ class Conventions(msgspec.Struct, kw_only=True):
         elif order and not self.date_doubt:
             self.date_doubt = (
                 f"line {line}: the date in {quoted(text)} could have the day or the month first; "
-                f"set day_first to true or false, or give analyze --day-first or --month-first"
+                f"set day_first to true or false, or give the flag --day-first or --month-first"
             )
 
     def see_numbers(self, cells: list[str], delimiter: str, line: int) -> None:
@@ -64,5 +64,5 @@ class Conventions(msgspec.Struct, kw_only=True):
 def _mark_doubt(cell: str, line: int) -> str:
     return (
         f"line {line}: the mark in {quoted(cell)} could be for decimals or for thousands; "
-        f'set decimal to "," or ".", or give analyze --decimal'
+        f'set decimal to "," or ".", or give the flag --decimal'
     )

@@ -140,8 +140,8 @@ def _is_clear(guess: _Guess, profile: Profile) -> bool:
         return True
     if any(map(times.is_time_name, guess.names)) and guess.delimiter != SPACES:
         return row.stamps > 0 or row.numbers > 1 or not row.begins_with_word
-    if row.begins_with_word:
-        return False
+    if row.begins_with_word or (row.width == 1 and "".join(guess.names).endswith(":")):
+        return False  # `Serial,1234`, or the same on two lines
     if guess.names and guess.delimiter != SPACES and row.width > 1:
         return True
     return row.numbers > 0 and row.words < row.values
@@ -166,7 +166,7 @@ def _refuse_lone_comma(line: str) -> None:
     if re.fullmatch(r"[+-]?\d{1,8},\d+", line.strip()):
         raise UserError(
             f"the row {quoted(line)} has no header, and could be two numbers or one with a decimal "
-            f'comma; set delimiter = "," or decimal = ",", or give analyze --delimiter or --decimal'
+            f'comma; set delimiter = "," or decimal = ",", or give the flag --delimiter or --decimal'
         )
 
 
@@ -225,7 +225,7 @@ class _Search:
         return guess
 
     def _fits(self, names: list[str], row: Line) -> bool:
-        long_enough = filled(names) <= len(row.cells) or self._profile.short_rows
+        long_enough = self._profile.fewest_cells(names[: filled(names)]) <= len(row.cells)
         return long_enough and row.width <= len(names) and 2 * filled(names) > row.width - 1
 
     def _find_names(self, guess: _Guess) -> None:

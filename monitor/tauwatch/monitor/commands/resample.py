@@ -1,0 +1,58 @@
+"""`tauwatch resample`: which sampling leaves the least complex series, and that series."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tauwatch.core.methods import LARGEST_SIZE, check_method
+from tauwatch.core.settings import check_whole
+from tauwatch.monitor.commands.shared_flags import Given, analysis_flags, reading_flags, with_flags
+
+app = typer.Typer()
+
+
+@app.command()
+@with_flags(reading=reading_flags, analysis=analysis_flags)
+def resample(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Tables, or .npy arrays.")],
+    *,
+    out: Annotated[
+        str | None,
+        typer.Option(metavar="PATH", help="Write to a .csv or .npy file, or into a FOLDER/."),
+    ] = None,
+    size: Annotated[
+        int | None, typer.Option(metavar="N", help="Samples in a bin; else the mixing scale.")
+    ] = None,
+    method: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="average, sequential, random, max or min; else the least complex.",
+        ),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this column. May be repeated.")
+    ] = None,
+    join: Annotated[bool, typer.Option("--join", help="The files are one record.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="One JSON object a feed.")] = False,
+    config: Annotated[
+        Path | None, typer.Option(metavar="CONFIG.toml", help="Read and analyse by these settings.")
+    ] = None,
+    reading: Given,
+    analysis: Given,
+) -> None:
+    """Compare ApEn by sampling method and interval, and write the reduced series."""
+    if size is not None:
+        check_whole("--size", size, 1, LARGEST_SIZE)
+    if method is not None:
+        check_method(method := method.lower())
+    from tauwatch.monitor.replay.jobs import plan
+    from tauwatch.monitor.resampling.output import Output
+    from tauwatch.monitor.resampling.running import run
+
+    jobs = plan(files, column or [], join, config, reading, analysis)
+    output = None if out is None else Output(out, force, [job.paths for job in jobs])
+    if not run(jobs, size, method, output, as_json):
+        raise typer.Exit(2)

@@ -1,0 +1,1 @@
+"""Compares sampling methods on files and reduces them, for `tauwatch resample`."""

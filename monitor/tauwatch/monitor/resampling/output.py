@@ -1,0 +1,108 @@
+"""Writes reduced feeds: as the columns of one file, or as a file each in a folder."""
+
+import contextlib
+import itertools
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from tauwatch.adapters.formats.writing import write_csv
+from tauwatch.core.errors import UserError
+from tauwatch.core.methods import suffix
+
+LONGEST_WORD = 28  # in a file's name: characters, of up to 4 bytes each
+
+
+def column_of(feed: dict[str, Any]) -> str:
+    name: str = feed["feed"].removeprefix(f"{feed['source']}/")
+    return name
+
+
+class Output:
+    """Refuses what it can before any file is read."""
+
+    def __init__(self, given: str, force: bool, records: Sequence[Sequence[Path]]) -> None:
+        self._path, self._force = Path(given), force
+        self._inputs = [path for record in records for path in record]
+        self._written: set[str] = set()
+        with _explained(self._path):
+            self._is_folder = given.endswith(os.sep) or (bool(given) and self._path.is_dir())
+            if self._is_folder:
+                return
+            if self._path.suffix.lower() not in (".csv", ".npy"):
+                raise UserError("--out must end in .csv or .npy, or in / for a folder")
+            if len(records) > 1:
+                raise UserError("several files need --join, or a folder: --out FOLDER/")
+            self._check(self._path)
+
+    def write(self, feeds: Sequence[dict[str, Any]]) -> None:
+        """One record's feeds. Notes in each where it went."""
+        if self._is_folder:
+            with _explained(self._path):
+                self._path.mkdir(parents=True, exist_ok=True)
+            for feed in feeds:
+                self._write(self._path_for(feed), [feed])
+        elif all(np.array_equal(f["bins"].times, feeds[0]["bins"].times, True) for f in feeds):
+            self._write(self._path, feeds)
+        else:
+            raise UserError(
+                "the columns' bins fall at different times, so one table cannot hold them. "
+                "Choose one with --column, or write a file for each with --out FOLDER/"
+            )
+
+    def _path_for(self, feed: dict[str, Any]) -> Path:
+        words = Path(feed["file"]).stem, column_of(feed), f"{feed['method']}{feed['size']}"
+        stem = "-".join(re.sub(r"\W+", "_", word)[-LONGEST_WORD:] for word in words)
+        stems = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        stem = next(each for each in stems if each.casefold() not in self._written)
+        self._written.add(stem.casefold())
+        return self._path / f"{stem}.csv"
+
+    def _write(self, path: Path, feeds: Sequence[dict[str, Any]]) -> None:
+        columns = {_heading(feed): feed["bins"].values for feed in feeds}
+        with _explained(path), self._open(path) as file:
+            if path.suffix.lower() == ".npy":
+                table = np.column_stack(list(columns.values()))
+                np.save(file, table if len(columns) > 1 else table[:, 0])
+            else:
+                write_csv(file, feeds[0]["bins"].times, feeds[0]["timed"], columns)
+        for feed in feeds:
+            feed["written"] = {"file": str(path), "rows": len(feed["bins"].values)}
+
+    def _check(self, path: Path) -> None:
+        if path.exists():
+            if any(each.exists() and path.samefile(each) for each in self._inputs):
+                raise UserError(f"{path} is being read; write to another file")
+            if not self._force:
+                raise UserError(f"{path} exists; give --force to replace it")
+
+    @contextlib.contextmanager
+    def _open(self, path: Path) -> Iterator[BinaryIO]:
+        """A write that fails leaves no half of a file, and an old file as it was."""
+        self._check(path)
+        target = path.with_name(f".tauwatch-{os.getpid()}.part") if self._force else path
+        with target.open("xb") as file:
+            try:
+                yield file
+                file.flush()
+                target.replace(path)
+            except BaseException:
+                target.unlink()
+                raise
+
+
+def _heading(feed: dict[str, Any]) -> str:
+    unit = f" ({feed['unit']})" if feed["unit"] else ""
+    return column_of(feed) + suffix(feed["size"], feed["method"]) + unit
+
+
+@contextlib.contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"cannot write {path}: {error.strerror or error}") from None

@@ -1,0 +1,152 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from tauwatch.core import UserError, resample, signals
+from tauwatch.monitor.cli import app
+
+START = 1_700_000_000
+MIXED = signals.mixed(signals.lorenz(40_000), 6, np.random.default_rng(0))
+CLEAN = signals.lorenz(40_000)
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def results(*arguments):
+    done = run(*arguments, "--json")
+    assert done.exit_code == 0, done.output
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def table(path, columns, times=None):
+    size = len(next(iter(columns.values())))
+    times = START + np.arange(size) if times is None else times
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows(
+            [["time", *columns], *zip(times, *columns.values(), strict=True)]
+        )
+    return path
+
+
+def rows(path):
+    with path.open(newline="") as file:
+        return list(csv.reader(file))
+
+
+def test_writes_at_the_mixing_scale_what_analyze_then_finds_in_order(tmp_path):
+    source, out = table(tmp_path / "a.csv", {"co2": MIXED}), tmp_path / "out.csv"
+    [found] = results("resample", source, "--out", out)
+    assert (
+        found["size"] == found["mixing_scale"] == results("analyze", source)[0]["mixing_scale"] == 3
+    )
+    assert found["written"] == {"file": str(out), "rows": 13_333}
+    header, *body = rows(out)
+    assert header == ["time", "co2:average3"]
+    assert [row[0] for row in body[:2]] == ["2023-11-14T22:13:20Z", "2023-11-14T22:13:23Z"]
+    assert [float(row[1]) for row in body] == resample(MIXED, 3).tolist()
+    [again] = results("analyze", out)
+    assert (again["verdict"], again["interval"], again["samples"]) == ("normal", 3, 13_333)
+
+
+def test_names_and_writes_by_max_where_that_wins(tmp_path):
+    dips = np.random.default_rng(2).exponential(size=100_000) ** 3 / 10
+    np.save(source := tmp_path / "a.npy", np.sin(np.arange(100_000) / 400) - dips)
+    done = run("resample", source, "--size", 10, "--out", tmp_path / "out.csv")
+    assert "Least complex reduction: max of" in done.stdout
+    assert rows(tmp_path / "out.csv")[0] == ["index", "value:max10"]
+    assert [feed["samples"] for feed in results("analyze", tmp_path / "out.csv")] == [10_000]
+
+
+def test_without_a_mixing_scale_it_says_what_to_do_and_writes_nothing(tmp_path):
+    source = table(tmp_path / "a.csv", {"co2": CLEAN})
+    assert "give a size, such as --size" in run("resample", source).stdout
+    done = run("resample", source, "--out", tmp_path / "out.csv")
+    assert (done.exit_code, "no mixing scale was found" in done.stderr) == (2, True)
+    assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
+
+
+def test_gaps_stay_empty_and_no_bin_spans_a_break(tmp_path):
+    times = START + np.array([*range(12), *range(100, 110)]) / 10
+    values = [*range(12), 1, 2, 3, 4, 5, "NaN", "NaN", "NaN", 9, 9]
+    source, out = table(tmp_path / "a.csv", {"u": values}, times), tmp_path / "out.csv"
+    results("resample", source, "--size", 5, "--out", out)
+    assert [(time[17:], value) for time, value in rows(out)[1:]] == [
+        ("20.000Z", "2"),
+        ("20.500Z", "7"),
+        ("21.000Z", ""),
+        ("30.000Z", "3"),
+        ("30.500Z", ""),
+    ]
+
+
+def test_overwrites_only_when_asked_and_never_its_input(tmp_path):
+    source, out = table(tmp_path / "a.csv", {"u": range(20)}), tmp_path / "out.csv"
+    out.write_text("precious")
+    with pytest.raises(UserError, match="give --force"):
+        run("resample", source, "--size", 2, "--out", out)
+    with pytest.raises(UserError, match="is being read"):
+        run("resample", source, "--size", 2, "--out", source, "--force")
+    assert (out.read_text(), len(rows(source))) == ("precious", 21)
+    results("resample", source, "--size", 2, "--out", out, "--force")
+    assert len(rows(out)) == 11
+    assert run("resample", source, "--size", 2, "--out", tmp_path).exit_code == 0
+    assert "give --force" in run("resample", source, "--size", 2, "--out", tmp_path).stderr
+
+
+def test_columns_with_other_bins_get_a_file_each(tmp_path):
+    wider = signals.mixed(CLEAN, 10, np.random.default_rng(0))
+    source = table(tmp_path / "a.csv", {"../x": MIXED, "y": wider, "fine": CLEAN})
+    done = run("resample", source, "--out", tmp_path / "out.csv")
+    assert (done.exit_code, "--out FOLDER/" in done.stderr) == (2, True)
+    done = run("resample", source, "--out", f"{tmp_path}/out/", "--method", "min")
+    assert (done.exit_code, "fine is not written" in done.stderr) == (0, True)
+    assert sorted(path.name[:-5] for path in (tmp_path / "out").iterdir()) == [
+        "a-_x-min",
+        "a-y-min",
+    ]
+
+
+def test_names_stay_text_in_a_spreadsheet_and_a_terminal(tmp_path):
+    names = ["=1+1", "@a", 'b";=2', "[red]c\x1b"]
+    source = table(tmp_path / "a.csv", dict.fromkeys(names, range(20)))
+    done = run("resample", source, "--delimiter", ",", "--size", 2, "--out", tmp_path / "out.csv")
+    headings = [name.removesuffix(":average2") for name in rows(tmp_path / "out.csv")[0][1:]]
+    assert headings == ["'=1+1", "'@a", "b\";'=2", "[red]c\\x1b"]
+    assert "[red]c\\x1b" in done.stdout
+
+
+def test_joins_files_read_by_the_flags_of_analyze(tmp_path):
+    for day in (2, 1):
+        lines = [f"0{day}.02.2024 {hour:02}:00;{day},5" for hour in range(24)]
+        (tmp_path / f"{day}.csv").write_text("\n".join(["time;u", *lines, ""]))
+    flags = "--join", "--day-first", "--timezone", "Europe/Berlin", "--size", 16
+    results("resample", tmp_path / "2.csv", tmp_path / "1.csv", *flags, "--out", tmp_path / "o.csv")
+    assert rows(tmp_path / "o.csv")[1:3] == [
+        ["2024-01-31T23:00:00Z", "1.5"],
+        ["2024-02-01T15:00:00Z", "2"],
+    ]
+
+
+def test_writes_an_array(tmp_path):
+    np.save(tmp_path / "a.npy", np.arange(12).reshape(6, 2))
+    results("resample", tmp_path / "a.npy", "--size", 3, "--out", tmp_path / "out.npy")
+    assert np.load(tmp_path / "out.npy").tolist() == [[2, 3], [8, 9]]
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--size", 0], "--size must be"),
+        (["--method", "mean"], "method must be"),
+        (["--out", "out.xlsx"], "must end in .csv"),
+        (["b.csv", "--out", "out.csv"], "need --join"),
+    ],
+)
+def test_bad_flags_are_refused_before_any_reading(flags, words):
+    with pytest.raises(UserError, match=words):
+        run("resample", "absent.csv", *flags)
