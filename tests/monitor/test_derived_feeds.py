@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 from rig import START, Rig, eventful
+from support import wait_for
 from tauwatch.adapters.store import StoreError, derived, journal
 from tauwatch.core import Feed, FeedSettings, UserError
 from tauwatch.core.methods import METHODS
 from tauwatch.core.samples import ABSENT, Series
 from tauwatch.core.sampling import resample
 from tauwatch.monitor.derived_settings import Derived, publish_settings
-from tauwatch.monitor.settings import Settings, load
+from tauwatch.monitor.settings import Retention, Settings, load
 from tauwatch.monitor.source import Delivery
 
 SMALL = FeedSettings(window=500)
@@ -117,6 +118,15 @@ def test_a_removed_rule_takes_its_feed_and_its_open_bin(rigged):
     count(rig, range(7, 11), first=7)
     assert made(rig) == [(0, 1.5), (7, 8.5)]
     assert rig.work()["x:average4"].status.samples == 1
+
+
+def test_a_retired_feed_leaves_no_open_bin(rigged):
+    rig = rigged(Derived(("x",), 4))
+    count(rig, range(6))
+    rig.restart(retention=Retention(silent_feed_days=1e-12))
+    wait_for(lambda: not rig.work())
+    rig.deliver("y", [START], [1.0])
+    assert rig.query("SELECT feed FROM open_bins") == []
 
 
 def test_a_damaged_bin_costs_only_itself(rigged):

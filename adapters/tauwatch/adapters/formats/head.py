@@ -166,7 +166,7 @@ def _refuse_lone_comma(line: str) -> None:
     if re.fullmatch(r"[+-]?\d{1,8},\d+", line.strip()):
         raise UserError(
             f"the row {quoted(line)} has no header, and could be two numbers or one with a decimal "
-            f'comma; set delimiter = "," or decimal = ",", or give the flag --delimiter or --decimal'
+            f'comma; set delimiter = "," or decimal = ",", or give --delimiter or --decimal'
         )
 
 

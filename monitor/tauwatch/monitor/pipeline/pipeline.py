@@ -215,8 +215,9 @@ class Pipeline:
                     feeds.remove(connection, record.id)
                     self._desk.retire(connection, record.name)
             self.intake.routes.remove([record.name for record in gone])
-        for record in gone:
-            self._analysis.remove(record.id)
+            for record in gone:
+                self._analysis.remove(record.id)
+            self.intake.derivation.configure(self._settings.derived, self.feed_names)
         self._retired += len(gone)
         if gone:
             log.info(
