@@ -47,9 +47,8 @@ def tamed(values: Floats) -> tuple[Floats, int]:
 
 def deviation(valid: Floats) -> float:
     """The standard deviation, at any magnitude."""
-    with np.errstate(all="ignore"):
-        plain = float(valid.std())
-    if 1e-100 < plain < 1e100:
-        return plain
-    scaled, exponent = tamed(valid)
-    return math.ldexp(float(scaled.std()), exponent)
+    scaled, exponent = (
+        (valid, 0) if 1e-100 < max(-valid.min(), valid.max()) < 1e100 else tamed(valid)
+    )
+    centred = scaled - scaled.sum() / len(valid)
+    return math.ldexp(math.sqrt((centred * centred).sum() / len(valid)), exponent)

@@ -156,7 +156,10 @@ def reversal(traces: ArrayLike) -> Floats:
     rows = as_floats(traces, "traces", dimensions=2)
     if not 2 <= rows.shape[1] <= MOST_STRIDES:
         raise UserError(f"traces needs 2 to {MOST_STRIDES} columns, one a τ, not {rows.shape[1]}")
-    if (np.abs(rows - 0.5) > 0.5 + 1e-9).any():
+    if (
+        np.fmin.reduce(rows, None, initial=0) < -1e-9
+        or np.fmax.reduce(rows, None, initial=0) > 1 + 1e-9
+    ):
         raise UserError("traces must hold normalised entropies, from 0 to 1")
     result = np.empty(len(rows))
     ordinal.reversals(rows, (0,) * rows.shape[1], result)

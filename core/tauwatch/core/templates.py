@@ -21,6 +21,7 @@ Words = NDArray[np.uint64]
 
 WORDS = 4
 GROUP = 64 * WORDS
+RUN = 8
 ONE = np.uint64(1)
 # Bitsets of a group's members: row k holds member k alone, or the first k members.
 SINGLE = np.packbits(np.eye(GROUP, dtype=np.uint8), axis=1).view(np.uint64)
@@ -65,20 +66,17 @@ def _sorted(values: Floats) -> tuple[Floats, NDArray[np.int64]]:
 
 @kernel
 def _bands(ordered: Floats, r: float, low: Ranks, high: Ranks) -> None:
-    """For each rank, the range of ranks whose values lie within r."""
+    """For each rank, the range of ranks whose values lie within r. `high` comes in as zeros."""
     size, first = len(ordered), np.uint64(0)
-    for rank in range(size):
-        high[rank] = 0
-    for rank in range(size):
-        value, last = ordered[rank], np.uint64(rank)
-        while True:  # four at a time, so that the branch is nearly always taken the same way
-            far = np.uint64(0)
-            for ahead in range(np.uint64(4)):
-                far += np.uint64(value - ordered[min(first + ahead, last)] > r)
-            first += far
-            if far < 4:
-                break
-        low[rank], high[first] = first, rank + 1
+    for run in range(0, size, RUN):  # one search for several ranks spares unpredictable branches
+        stop, earliest = min(run + RUN, size), first
+        while ordered[stop - 1] - ordered[first] > r:
+            first += ONE
+        for rank in range(np.uint64(run), np.uint64(stop)):
+            lowest = earliest
+            for other in range(earliest, first):
+                lowest += np.uint64(ordered[rank] - ordered[other] > r)
+            low[rank], high[lowest] = lowest, rank + 1
     reached = 0
     for rank in range(size):
         high[rank] = reached = max(reached, high[rank])
@@ -192,7 +190,7 @@ def _ranked(x: Floats, m: int, r: float | None, share: float) -> tuple[Ranks, Ra
     if len(valid):
         ordered, order = _sorted(valid)
         if r is None:
-            r = share * deviation(valid)
+            r = share * deviation(ordered)
         _bands(ordered, float(r), low, high)
         _follow(order if valid is x else np.flatnonzero(finite)[order], len(x), ranks)
     return ranks, low, high
