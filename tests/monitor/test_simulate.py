@@ -1,0 +1,56 @@
+import json
+import time
+
+import numpy as np
+import pytest
+
+from broker import Broker
+from running import Running
+from support import tauwatch
+from tauwatch.core import Feed, Kind
+from tauwatch.monitor.simulation import Scenario, paced
+
+
+@pytest.mark.parametrize("change", ["noisier", "smoother", "coarser", "held"])
+@pytest.mark.parametrize("signal", ["analyser", "logistic"])
+def test_a_planted_change_is_found_where_it_was_put(signal, change):
+    scenario = Scenario(signal=signal, samples=40_000, change_at=25_000, change=change)
+    events = Feed().push(None, scenario.values())
+    [found] = [event for event in events if event.kind is Kind.INSTRUMENT_CHANGE]
+    assert abs(found.onset_sample - 25_000) <= 500
+
+
+@pytest.mark.parametrize("signal", ["analyser", "lorenz", "mackey-glass", "logistic"])
+def test_a_clean_signal_raises_nothing(signal):
+    assert Feed().push(None, Scenario(signal=signal, samples=300_000).values()) == []
+
+
+def test_a_rate_is_kept_and_no_time_lies_ahead():
+    began = time.monotonic()
+    pieces = list(paced(np.arange(31.0), 60, 100))
+    assert time.monotonic() - began >= 0.3
+    times, values = map(np.concatenate, zip(*pieces, strict=True))
+    assert values.tolist() == list(range(31))
+    assert set(np.diff(times)) == {60} and times[-1] <= time.time()
+
+
+def test_a_file_is_not_overwritten_unasked(tmp_path):
+    path = tmp_path / "precious.csv"
+    path.write_text("data")
+    done = tauwatch("simulate", "--out", path, "--samples", 5)
+    assert (done.returncode, "--overwrite" in done.stderr, path.read_text()) == (2, True, "data")
+    tauwatch("simulate", "--out", path, "--samples", 5, "--overwrite", "--interval", 0.05)
+    result = json.loads(tauwatch("analyze", "--json", path).stdout)
+    assert result["mean"] == pytest.approx(Scenario(samples=5).values().mean(), rel=1e-14)
+
+
+def test_a_point_past_the_end_is_refused():
+    done = tauwatch("simulate", "--samples", 100, "--mix-at", 100)
+    assert (done.returncode, "--mix-at must be" in done.stderr) == (2, True)
+
+
+def test_it_publishes_what_the_daemon_reads(tmp_path):
+    with Broker(tmp_path / "broker") as broker, Running(tmp_path, "--mqtt", broker.url()) as daemon:
+        done = tauwatch("simulate", "--mqtt", broker.url("lab/co2"), "--samples", 300)
+        assert done.returncode == 0, done.stderr
+        daemon.wait_for_samples("lab/co2/value", 300)
