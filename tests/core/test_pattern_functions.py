@@ -138,6 +138,13 @@ def test_held_out_scores_on_like_classes_are_chance():
     assert not any(run.pattern.classifier.is_trusted for run in runs)
 
 
+def test_a_long_lag_does_not_make_like_classes_look_different():
+    rng = np.random.default_rng(9)
+    runs = [learn_pattern(*rng.normal(size=(2, 20_000)).cumsum(1), lag=200) for _ in range(20)]
+    assert {run.pattern.classifier.segment for run in runs} == {1803}
+    assert not any(run.pattern.classifier.is_trusted for run in runs)
+
+
 def test_held_out_data_play_no_part_in_learning():
     x, other = np.random.default_rng(3).normal(size=(2, 100, 30))
     before = learn_pattern(x, other)

@@ -56,7 +56,7 @@ def test_learning_from_files_is_learning_from_arrays(folder):
     assert json.loads((folder / "noisy.json").read_text())["version"] == 1
     told = json.loads(run("pattern", "learn", "good.npy", "--against=reversed", "--json"))
     assert told["statistic"] == learn_pattern(GOOD[:20_000], "reversed").statistic
-    assert not told["can_alert"]
+    assert told["least_window"] is None
 
 
 def test_every_file_after_against_is_of_the_other_class(folder):
@@ -170,4 +170,4 @@ def test_the_daemon_and_analyze_agree_across_a_kill(folder):
     assert "Held out    accuracy" in run(*show, "--pattern")
     shown = json.loads(run(*show, "--save-pattern", "swap.json", "--json"))["separating_pattern"]
     assert list(load_pattern(folder / "swap.json").values) == shown["pattern"]["values"]
-    assert shown["can_alert"]
+    assert shown["least_window"] <= 5000

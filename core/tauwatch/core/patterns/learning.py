@@ -80,7 +80,8 @@ def learn_pattern(
     Each is one series, or many: the rows of a table, or a list. `other` may also be "shuffled"
     or "reversed", for x made so. The pattern maximises the Kolmogorov–Smirnov statistic `on` the
     "distribution" of φ, or on its "mean" or "spread" in each `segment` of samples. By default a
-    segment is a whole series, but at most 500 samples and a twentieth of the smaller class.
+    segment is a whole series, but at most 500 samples and a twentieth of the smaller class,
+    unless that is under three sub-windows.
     The last `held_out` of each class's segments serve only to score the classifier. Zanin (2023).
 
     >>> from tauwatch.core.signals import logistic
@@ -96,7 +97,7 @@ def learn_pattern(
         raise UserError(f"held_out must be a share from 0 to 0.9, not {held_out!r}")
     length, lag, rng = int(length), int(lag), generator(seed)
     sets, span = _classes(x, other, rng), (length - 1) * lag + 1
-    segment = max(_usual_segment(sets), span) if segment is None else segment
+    segment = _usual_segment(sets, span) if segment is None else segment
     check_whole("segment", segment, span, 10**12)
     segment = int(segment)
     classes = _cut(sets, length, lag, segment, FEWEST_SEGMENTS if held_out else 1)
@@ -166,13 +167,14 @@ def _classes(
     return first, first.shuffled(rng) if other == "shuffled" else first.reversed()
 
 
-def _usual_segment(sets: tuple[SeriesSet, SeriesSet]) -> int:
-    limits = [LONGEST_SEGMENT]
+def _usual_segment(sets: tuple[SeriesSet, SeriesSet], span: int) -> int:
+    shortest = min(len(each.values) for each in sets)
+    # Segments little longer than a sub-window would share most of their samples.
+    limits = [max(min(LONGEST_SEGMENT, shortest // USUAL_SEGMENTS), 3 * span)]
     for each in sets:
         lengths = np.sort(np.diff(each.bounds()))
-        typical = lengths[lengths.cumsum().searchsorted(len(each.values) / 2)]
-        limits += [int(typical), len(each.values) // USUAL_SEGMENTS]
-    return min(limits)
+        limits.append(int(lengths[lengths.cumsum().searchsorted(len(each.values) / 2)]))
+    return max(min(limits), span)
 
 
 def _cut(

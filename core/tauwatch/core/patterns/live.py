@@ -56,9 +56,11 @@ class PatternWatch:
         window, readings = latest(history, history.end, self._window), []
         for pattern in self._patterns:
             phi = window.distances(pattern)
-            mean, spread, count = kernels.segment_features(phi, np.array([0, len(phi)])).ravel()
+            mean, spread, count = kernels.segment_features(phi, np.array([0, len(phi)]))[
+                :, 0
+            ].tolist()
             known = count and count * FEWEST_SHARE >= len(phi)
-            mean, spread = (float(mean), float(spread)) if known else (None, None)
+            mean, spread = (mean, spread) if known else (None, None)
             readings.append(PatternReading(pattern.name, mean, spread, resemblance(pattern, phi)))
         return tuple(readings)
 

@@ -76,17 +76,22 @@ class Pattern:
         """The samples from a sub-window's first to its last."""
         return (len(self.values) - 1) * self.lag + 1
 
+    @property
+    def least_window(self) -> int | None:
+        """In which a feed would not match it by chance. None if no window is safe."""
+        if (classifier := self.classifier) is None:
+            return self.span
+        if not classifier.is_trusted:
+            return None
+        segments = math.ceil(min(classifier.fewest_segments, 1e9))
+        return segments * (classifier.segment - self.span + 1) + self.span - 1
+
     def check_fits(self, window: int) -> None:
-        """Refuse to watch a feed where the pattern could tell nothing, or would cry wolf."""
-        needed = self.span
-        if classifier := self.classifier:
-            if not classifier.is_trusted:
-                raise UserError(
-                    f"the pattern {self.name!r} did not tell held-out data apart beyond chance: "
-                    "learn it from more data, or delete its classifier to have only the gauges"
-                )
-            segments = math.ceil(min(classifier.fewest_segments, 1e9))
-            needed += segments * (classifier.segment - self.span + 1) - 1
+        if (needed := self.least_window) is None:
+            raise UserError(
+                f"the pattern {self.name!r} did not tell held-out data apart beyond chance: "
+                "learn it from more data, or delete its classifier to have only the gauges"
+            )
         if window < needed:
             raise UserError(
                 f"window must be at least {needed:,} for the pattern {self.name!r}, not {window:,}"

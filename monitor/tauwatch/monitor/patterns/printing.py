@@ -12,7 +12,7 @@ from tauwatch.monitor.patterns.files import save_pattern
 
 
 def learnt_json(learnt: Learnt) -> dict[str, Any]:
-    return dataclasses.asdict(learnt) | {"can_alert": classifier_of(learnt.pattern).is_trusted}
+    return dataclasses.asdict(learnt) | {"least_window": learnt.pattern.least_window}
 
 
 def learnt_text(learnt: Learnt) -> str:
@@ -24,8 +24,8 @@ def learnt_text(learnt: Learnt) -> str:
         "Classifier": f"the other class if the {classifier.feature} of φ over "
         f"{classifier.segment:,} samples is {side} {classifier.threshold:.4f}",
         "Held out": score_text(learnt.held_out) if learnt.held_out else "nothing",
-        "Alerts": "yes: it tells the classes apart beyond chance"
-        if classifier.is_trusted
+        "Alerts": f"yes, on feeds with a window of at least {pattern.least_window:,} samples"
+        if pattern.least_window
         else "no: its score could be chance; give `pattern learn` more data, or another --lag",
     }
     return "\n".join(f"{title:<12}{text}" for title, text in rows.items())

@@ -11,6 +11,7 @@ import numpy as np
 from tauwatch.core.clock import Clock
 from tauwatch.core.errors import UserError
 from tauwatch.core.patterns.series import SeriesSet
+from tauwatch.core.reducer import samples_of
 from tauwatch.core.samples import Floats, Series
 from tauwatch.core.settings import FeedSettings
 from tauwatch.monitor.replay.jobs import plan
@@ -75,8 +76,6 @@ class _Collector(Replay):
         stamps = [
             np.full(len(p.values), np.nan) if p.times is None else p.times for p in self._parts
         ]
-        values, breaks = np.empty(len(rows)), np.empty(len(rows), np.bool_)
-        times, _ = Clock().admit(np.concatenate(stamps), rows, True, values, breaks)
+        values, breaks, times = samples_of(Clock(), np.concatenate(stamps), rows)
         breaks[:1] = True
-        series = SeriesSet(values[: len(times)], breaks[: len(times)])
-        return {"feed": self.name, "times": times, "series": series}
+        return {"feed": self.name, "times": times, "series": SeriesSet(values, breaks)}
