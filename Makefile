@@ -17,6 +17,7 @@ lint: .venv/installed-dev
 
 bench: .venv-peers/installed
 	.venv-peers/bin/python benchmarks/kernels.py
+	.venv-peers/bin/python benchmarks/patterns.py
 
 faults: .venv/installed-dev
 	$(BIN)/python benchmarks/faults.py --kills 200
