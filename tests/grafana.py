@@ -12,7 +12,7 @@ DASHBOARDS = {path.stem: json.loads(path.read_bytes()) for path in sorted(FOLDER
 class Viewer:
     """`chosen` gives variables a value or a list. The others are All, or their first option."""
 
-    def __init__(self, name, prometheus, seconds=60, step=1, **chosen):
+    def __init__(self, name, prometheus, seconds=600, step=1, **chosen):
         self._dashboard, self._prometheus = DASHBOARDS[name], prometheus
         self._span = seconds, step
         self._texts = {

@@ -78,15 +78,21 @@ class Prometheus(_Server):
         config["alerting"] = {"alertmanagers": receivers}
         flags = ("--storage.tsdb.path=data", "--rules.alert.resend-delay=1s")
         super().__init__(folder, "prometheus", config, *flags)
+        self._pinned = None
+
+    def pin(self):
+        """Answer as of a good scrape. On a busy machine one can fail, and empty every gauge."""
+        (row,) = wait_for(lambda: self.query("timestamp(up) and up == 1"))
+        self._pinned = float(row["value"][1]) + 0.002
 
     def api(self, path, **parameters):
         return json.loads(self.get(f"/api/v1/{path}", **parameters))["data"]
 
     def query(self, expression):
-        return self.api("query", query=expression)["result"]
+        return self.api("query", query=expression, time=self._pinned or time.time())["result"]
 
-    def query_range(self, expression, seconds=60, step=1):
-        now = time.time()
+    def query_range(self, expression, seconds, step):
+        now = self._pinned or time.time()
         span = {"start": now - seconds, "end": now, "step": step}
         return self.api("query_range", query=expression, **span)["result"]
 

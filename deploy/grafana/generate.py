@@ -34,8 +34,8 @@ from queries import (
     worst,
 )
 
-# Lighter as τ grows, so the order survives colour blindness. None is lost on white or on black.
-TAUS = ("#4b4fa6", "#2f74a0", "#21968f", "#3bb877", "#86d14b", "#d8d423")
+# Lighter as τ grows, for colour-blind readers. The status page's hues, raised for a dark theme.
+TAUS = ("#4b32b4", "#9636c0", "#cc4f96", "#e86e62", "#fa9632", "#f0c814")
 MOST_SHOWN = 20
 RBAR = (
     "0 where PE rises with τ, and 1 where that order is reversed. "
@@ -200,6 +200,32 @@ def feed():
                 "cps",
                 width=8,
             ).min(0),
+            graph(
+                "Distance from patterns",
+                "The mean and spread of φ over the window, for each of the feed's patterns.",
+                {
+                    "{{pattern}} mean": of_feed("pattern_distance_mean"),
+                    "{{pattern}} spread": of_feed("pattern_distance_spread"),
+                },
+                width=8,
+            ).no_value("No patterns"),
+            graph(
+                "Resemblance to faults",
+                "0 like the healthy class that a pattern was learnt on, and 1 like the other.",
+                {"{{pattern}}": of_feed("pattern_resemblance_ratio")},
+                width=8,
+            )
+            .axis_soft_min(0)
+            .axis_soft_max(1)
+            .no_value("No learnt patterns"),
+            graph(
+                "Irreversibility",
+                "How far the window differs from its reversal in time. Set irreversibility = true.",
+                {"irreversibility": of_feed("irreversibility")},
+                width=8,
+            )
+            .min(0)
+            .no_value("Not measured"),
         ],
     )
 

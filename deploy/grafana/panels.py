@@ -2,8 +2,14 @@
 
 import json
 
-from grafana_foundation_sdk.builders import common, dashboard, stat, statetimeline, timeseries
-from grafana_foundation_sdk.builders import table as tables
+from grafana_foundation_sdk.builders import (
+    common,
+    dashboard,
+    stat,
+    statetimeline,
+    table as tables,
+    timeseries,
+)
 from grafana_foundation_sdk.builders.prometheus import Dataquery
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models import dashboard as model

@@ -65,6 +65,9 @@ def prometheus(tmp_path_factory):
     assert tauwatch("simulate", "--out", folder / "lab.csv", *plot).returncode == 0
     with (folder / "lab.csv").open("a") as file:
         file.write("no time,1\n")
+    assert tauwatch("simulate", "--out", folder / "clean.npy", "--samples", 20_000).returncode == 0
+    learnt = tauwatch("pattern", "learn", "clean.npy", "--out", "noise.json", cwd=folder)
+    assert learnt.returncode == 0, learnt.stderr
     row = json.dumps(dict.fromkeys([*ODD, *(f"plain{n}" for n in range(20))], 1))
     (folder / "odd.jsonl").write_text(f"{row}\n" * 3)
     settings = f"""
@@ -72,6 +75,7 @@ def prometheus(tmp_path_factory):
             {{ path = "lab.csv", name = "lab", rename = {{ value = '{CHANGED[4:]}' }} }},
             {{ path = "odd.jsonl", name = "{ODD_SOURCE}" }},
         ]
+        feeds = [{{ match = "lab/*", patterns = ["noise.json"], irreversibility = true }}]
         notify = [{{ url = "json://127.0.0.1:{free_port()}/" }}]
         alerts = {{ stale_seconds = 3600 }}
     """
@@ -81,10 +85,15 @@ def prometheus(tmp_path_factory):
         daemon.reload("not settings")  # a fault to show
         for expression in (
             settled,
+            "tauwatch_irreversibility",
+            # An idle daemon must not look stalled.
+            "sum(changes(tauwatch_samples_total[6s])) == 0"
+            " and sum(changes(tauwatch_progress_timestamp_seconds[3s])) > 0",
             "tauwatch_faults_total > 0",
             "rate(tauwatch_rejects_total[1m])",
         ):
             daemon.wait_for(lambda expression=expression: server.query(expression))
+        server.pin()
         yield server
 
 

@@ -82,20 +82,22 @@ def test_the_gauges_equal_the_naive_twins(files, tmp_path):
             broker.publish("mqtt", *(json.dumps({"time": time, **row}) for time, row in new))
             rows += new
 
-        columns = {name: [row[name] for _, row in rows] for name in rows[0][1]}
-        counts = {f"{way}/{name}": len(rows) for way in ("file", "mqtt") for name in columns}
+        pe, rbar, apen = {}, {}, {}
+        for name in rows[0][1]:
+            gauges = naive_gauges([row[name] for _, row in rows])
+            for feed in (f"file/{name}", f"mqtt/{name}"):
+                pe[feed], rbar[feed], apen[feed] = gauges
+
+        def agree(label, expression, expected):
+            return prometheus.by(label, expression) == pytest.approx(expected, abs=1e-9)
+
+        counts = dict.fromkeys(pe, len(rows))
         daemon.wait_for(lambda: prometheus.by("feed", "tauwatch_samples_total") == counts)
-        for name, x in columns.items():
-            pe, rbar, apen = naive_gauges(x)
-            for way in ("file", "mqtt"):
-
-                def gauge(metric, label=None, feed=f"{way}/{name}"):
-                    return prometheus.by(label, f'tauwatch_{metric}{{feed="{feed}"}}')
-
-                assert gauge("permutation_entropy", "tau") == pytest.approx(pe, abs=1e-9)
-                assert gauge("rbar") == pytest.approx({None: rbar}, abs=1e-9)
-                expected = pytest.approx({None: apen}, abs=1e-9)  # ApEn may trail the others
-                daemon.wait_for(lambda e=expected: gauge("approximate_entropy") == e)
+        daemon.wait_for(lambda: agree("feed", "tauwatch_approximate_entropy", apen))  # it may trail
+        prometheus.pin()
+        assert agree("feed", "tauwatch_rbar", rbar)
+        for feed, expected in pe.items():
+            assert agree("tau", f'tauwatch_permutation_entropy{{feed="{feed}"}}', expected)
 
 
 def test_a_planted_mixing_onset_is_stored_and_listed(tmp_path):
