@@ -136,6 +136,16 @@ groups:
           summary: "The source {{ $labels.source }} has no feeds."
           runbook_url: docs/runbook.md#tauwatchsourceempty
 
+      # The series begins at the first loss, which `increase` would miss.
+      - alert: TauwatchMessagesLost
+        expr: |
+          increase(tauwatch_rejects_total{reason="dropped_by_broker"}[15m]) > 0
+          or (tauwatch_rejects_total{reason="dropped_by_broker"} unless tauwatch_rejects_total offset 15m)
+        labels: { severity: warning }
+        annotations:
+          summary: "The broker of {{ $labels.source }} dropped messages."
+          runbook_url: docs/runbook.md#tauwatchmessageslost
+
       - alert: TauwatchFeedLimit
         expr: tauwatch_feeds >= tauwatch_feed_limit
         for: 5m

@@ -13,6 +13,7 @@ tests:
       - { series: 'tauwatch_pushback_seconds_total{instance="a"}', values: 0+5x100 }
       - { series: 'tauwatch_source_feeds{instance="a", source="s", state="normal"}', values: 0x30 3x70 }
       - { series: 'tauwatch_source_feeds{instance="a", source="s", state="stale"}', values: 0x100 }
+      - { series: 'tauwatch_rejects_total{instance="a", reason="bad_time"}', values: _x9 1+1x90 }
       - { series: 'tauwatch_feeds{instance="a"}', values: 3x100 }
       - { series: 'tauwatch_feed_limit{instance="a"}', values: 4x100 }
       - { series: 'tauwatch_outbox_pending{instance="a", endpoint="e"}', values: 1x60 0x40 }
@@ -114,6 +115,9 @@ tests:
       - { series: 'tauwatch_pushback_seconds_total{instance="busy"}', values: 0+50x60 }
       - { series: 'tauwatch_source_up{instance="cut", source="s"}', values: 0x60 }
       - { series: 'tauwatch_source_feeds{instance="empty", source="s", state="normal"}', values: 0x60 }
+      - { series: 'tauwatch_rejects_total{instance="lost", reason="dropped_by_broker"}', values: _x55 9x5 }
+      - { series: 'tauwatch_rejects_total{instance="again", reason="dropped_by_broker"}', values: 5x54 9x5 }
+      - { series: 'tauwatch_rejects_total{instance="long ago", reason="dropped_by_broker"}', values: 5x60 }
       - { series: 'tauwatch_feeds{instance="limit"}', values: 4x60 }
       - { series: 'tauwatch_feed_limit{instance="limit"}', values: 4x60 }
       - { series: 'tauwatch_outbox_pending{instance="mute", endpoint="e"}', values: 1x60 }
@@ -133,6 +137,8 @@ tests:
           - { labels: '{alertname="TauwatchBehind", instance="busy"}', value: 1 }
           - { labels: '{alertname="TauwatchSourceDown", instance="cut"}', value: 1 }
           - { labels: '{alertname="TauwatchSourceEmpty", instance="empty"}', value: 1 }
+          - { labels: '{alertname="TauwatchMessagesLost", instance="lost"}', value: 1 }
+          - { labels: '{alertname="TauwatchMessagesLost", instance="again"}', value: 1 }
           - { labels: '{alertname="TauwatchFeedLimit", instance="limit"}', value: 1 }
           - { labels: '{alertname="TauwatchNotificationsFailing", instance="mute"}', value: 1 }
           - { labels: '{alertname="TauwatchReloadFailed", instance="typo"}', value: 1 }
