@@ -266,3 +266,69 @@ def test_files_refused_at_first_are_still_told_apart(bench):
     assert bench.wait() == {}
     bench.settings["where"] = {"flag": 0}
     assert bench.restart() == {"s/x": count(0, 5), "s/b/x": count(102, 107)}
+
+
+@pytest.mark.parametrize("names", [("a", "b"), ("unit1", "unit2"), ("north", "south")])
+def test_sensor_that_starts_during_an_outage_of_another_shares_no_feed(bench, names):
+    bench.now = START + 5.0
+    bench.write(f"{names[0]}.csv", table(0, 5))
+    bench.wait(600)
+    bench.write(f"{names[1]}.csv", table(600, 605, add=1000))
+    bench.wait(600)
+    bench.write(f"{names[0]}.csv", rows(1200, 1205))
+    expected = {"s/x": count(0, 5) + count(1200, 1205), f"s/{names[1]}/x": count(1600, 1605)}
+    assert (bench.wait(), bench.rejects) == (expected, [])
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("a_2026-01-01", "a_2026-01-02"), ("run9", "run10"), ("jan", "feb"), ("co2", "co2 (1)")],
+)
+def test_names_in_sequence_continue_a_feed_after_an_outage(bench, names):
+    bench.now = START + 5.0
+    bench.write(f"{names[0]}.csv", table(0, 5))
+    bench.wait(600)
+    bench.write(f"{names[1]}.csv", table(600, 605))
+    assert bench.wait() == {"s/x": count(0, 5) + count(600, 605)}
+
+
+def daily(day, month=4, head=HEADER):
+    return f"{head}{day:02}/{month:02}/2024 10:00,{day}\n"
+
+
+def test_an_earlier_file_settles_the_order_of_dates_across_a_restart(bench):
+    bench.write("a_2024-03-31.csv", daily(31, 3))
+    bench.wait()
+    bench.stop()
+    bench.write("a_2024-04-01.csv", daily(1))
+    assert (bench.wait(), bench.rejects) == ({"s/x": [31, 1]}, [])
+    assert bench.times["s/x"][1] - bench.times["s/x"][0] == 86400
+
+
+def test_a_later_file_settles_the_order_of_dates_too(bench):
+    for day in range(1, 20):
+        bench.write(f"a_2024-04-{day:02}.csv", daily(day))
+    assert (bench.wait(), bench.rejects) == ({"s/x": count(1, 20)}, [])
+    assert bench.times["s/x"][-1] - bench.times["s/x"][0] == 18 * 86400
+
+
+def test_another_kind_of_table_does_not_settle_the_order_of_dates(bench):
+    bench.write("a_2024-04-13.csv", daily(13, head="time,y\n"))
+    bench.write("b_2024-04-01.csv", daily(1))
+    assert (list(bench.wait().values()), bench.reasons) == ([[13]], {"file_refused": 1})
+
+
+def test_a_file_whose_rows_once_waited_is_known_again_when_they_need_not(bench):
+    bench.write("a.csv", daily(1) + daily(13, head=""))
+    bench.wait()
+    bench.stop()
+    bench.rename("a.csv", "moved.csv")
+    assert bench.wait() == {"s/x": [1, 13]}
+
+
+def test_what_the_reader_notes_is_logged_once(bench, caplog):
+    caplog.set_level("INFO")
+    for text in ("time,x\n10:00:00,1\n", "10:00:01,2\n"):
+        bench.write("a.csv", text)
+        bench.wait()
+    assert caplog.text.count("a.csv: the column 'time' has no date, so the rows have no time") == 1

@@ -207,3 +207,21 @@ def test_memory_stays_flat_under_endless_new_names(monkeypatch):
 def test_ids_that_are_equal_only_as_numbers_are_not_merged(make):
     rows = make({"plot": ["1.1", "1.10", "1.100E+00"]}, x=[0, 1, 2])
     assert given(select(split_by="plot"), rows) == {"p/1.1/x": [0, 2], "p/1.10/x": [1]}
+
+
+@pytest.mark.parametrize("size", [1, 7, 25, 60])
+def test_a_stretch_of_a_table_without_times_ends_in_a_gap(size):
+    inlets = ["a"] * 25 + ["b"] * 25 + ["a", "b"] * 5
+    selection, found = select(split_by="inlet"), {"p/a/x": [], "p/b/x": []}
+    for start in range(0, 60, size):
+        values = np.arange(60.0)[start : start + size]
+        rows = Rows(None, {"x": values}, {"inlet": inlets[start : start + size]})
+        for feed, more in given(selection, rows).items():
+            found[feed] += more
+    assert found["p/a/x"] == [*range(25), None, *range(50, 60, 2)]
+    assert found["p/b/x"] == [*range(25, 50), None, *range(51, 60, 2)]
+
+
+def test_units_are_made_safe():
+    rows = Rows([0.0], {"x": [1.0]}, units={"x": "\ud800\x1b[2J"})
+    assert select().apply("p", rows, None)[0].unit == r"\ud800\x1b[2J"

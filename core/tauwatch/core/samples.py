@@ -21,6 +21,12 @@ ABSENT = float(np.int64(ABSENT_BITS).view(np.float64))
 """Never a sample: a key that this record lacks, or a value that the logger only repeats."""
 
 
+def filled(values: Numbers) -> Flags:
+    """Which cells hold a value, valid or missing."""
+    bits = np.asarray(values, np.float64).view(np.int64)
+    return np.asarray((bits != BLANK_BITS) & (bits != ABSENT_BITS))
+
+
 @dataclass(frozen=True, slots=True)
 class Reject:
     """Input that was skipped."""
@@ -28,6 +34,19 @@ class Reject:
     reason: str  # one of a few fixed snake_case words, fit for a metric label
     detail: str  # where and why, for a person
     count: int = 1
+
+
+class Tally(dict[str, Reject]):
+    """Rejects summed by reason, each with its first detail."""
+
+    def add(self, reason: str, detail: str, count: int = 1) -> None:
+        first = self.get(reason) or Reject(reason, detail, 0)
+        self[reason] = Reject(reason, first.detail, first.count + count)
+
+    def take(self) -> list[Reject]:
+        rejects = list(self.values())
+        self.clear()
+        return rejects
 
 
 @dataclass(slots=True)

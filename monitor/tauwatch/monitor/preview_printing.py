@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from tauwatch.core.samples import ABSENT_BITS, BLANK_BITS, Reject, Series
+from tauwatch.core.samples import Reject, Series, Tally, filled
 from tauwatch.core.text import printable
 from tauwatch.monitor.preview import Preview
 
@@ -47,7 +47,9 @@ def _by_feed(series: Iterable[Series]) -> dict[str, list[Series]]:
     feeds: dict[str, list[Series]] = {}
     for each in series:
         feeds.setdefault(each.feed, []).append(each)
-    return feeds
+    return {
+        feed: parts for feed, parts in feeds.items() if any(filled(x.values).any() for x in parts)
+    }
 
 
 def _rows(series: list[Series]) -> int:
@@ -71,12 +73,12 @@ def _feed_table(feeds: dict[str, list[Series]]) -> Table:
 def _describe(parts: list[Series]) -> list[str]:
     values = np.concatenate([each.values for each in parts])
     times = np.concatenate([each.times for each in parts if each.times is not None])
-    sampled = ~np.isin(values.view(np.int64), (ABSENT_BITS, BLANK_BITS))
+    sampled = filled(values)
     valid = values[np.isfinite(values)]
-    own_times = not parts[0].arrival and sampled.any()
+    own_times = not parts[0].arrival
     return [
         parts[-1].unit,
-        _cadence(times[sampled]) if own_times else "no times" if parts[0].arrival else "",
+        _cadence(times[sampled]) if own_times else "no times",
         f"{len(valid):,}",
         f"{int(sampled.sum()) - len(valid):,}",
         str(np.datetime64(int(times[0]), "s")).replace("T", " ") if own_times else "",
@@ -99,13 +101,10 @@ def _cadence(times: np.ndarray) -> str:
 
 
 def _rejected(rejects: list[Reject]) -> list[str]:
-    reasons: dict[str, list[Reject]] = {}
+    tally = Tally()
     for reject in rejects:
-        reasons.setdefault(reject.reason, []).append(reject)
-    return [
-        f"{sum(each.count for each in alike):,} × {reason}: {alike[0].detail}"
-        for reason, alike in reasons.items()
-    ]
+        tally.add(reject.reason, reject.detail, reject.count)
+    return [f"{each.count:,} × {each.reason}: {each.detail}" for each in tally.take()]
 
 
 def _lines(console: Console, label: str, style: str, lines: list[str]) -> None:

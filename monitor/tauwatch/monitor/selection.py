@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 
 from tauwatch.core.errors import UserError
-from tauwatch.core.samples import ABSENT_BITS, Numbers, Reject, Rows, Series
+from tauwatch.core.samples import ABSENT_BITS, BLANK, Numbers, Reject, Rows, Series, Tally
 from tauwatch.core.settings import check_whole
 from tauwatch.monitor.names import matches, safe_name
 
@@ -23,6 +23,7 @@ T = TypeVar("T")
 # Roughly the bytes that remembered names may take; several times what 10,000 feeds need.
 MEMORY = 20_000_000
 ENTRY_COST = 400
+SHORTEST_STRETCH = 20  # rows; shorter ones are devices that take turns, with no gap between
 PADDED = re.compile(r"[+-]?\d{1,15}(?:[.,]0+|(?:[.,]\d{1,30})?[eE][+-]\d{1,3})")
 
 
@@ -92,7 +93,8 @@ class Selection:
         self._remembered = 0
         self._groups: set[str] = set()
         self._used: set[tuple[str, str]] = set()
-        self._rejects: dict[str, Reject] = {}
+        self._runs: dict[str, tuple[str, int]] = {}  # the group of each last row, and its run
+        self._rejects = Tally()
 
     def apply(self, prefix: str, rows: Rows, arrived: Numbers | float | None) -> list[Series]:
         """Feeds are `PREFIX[/SPLIT VALUE][/COLUMN]`. `arrived` stands in for missing times."""
@@ -110,17 +112,19 @@ class Selection:
         if not self.text_columns:
             return self._series(prefix, rows, times, arrival, None)
         series = []
-        for group, kept in self._group(prefix, rows, count).items():
-            some = None if len(kept) == count else kept
+        groups = self._group(prefix, rows, count)
+        untimed_table = rows.times is None and not isinstance(first, list)
+        gaps = self._gaps(prefix, groups, count) if untimed_table else {}
+        for group in groups | gaps:
+            kept, blank = groups.get(group, []), gaps.get(group, [])
+            some = None if len(kept) == count else sorted(kept + blank)
             name = f"{prefix}/{group}" if group else prefix
-            series += self._series(name, rows, times, arrival, some)
+            series += self._series(name, rows, times, arrival, some, blank)
         return series
 
     def take_rejects(self) -> list[Reject]:
         """What was left out, unasked, since the last call."""
-        rejects = list(self._rejects.values())
-        self._rejects.clear()
-        return rejects
+        return self._rejects.take()
 
     def unused(self) -> list[str]:
         """A sentence for each pattern or name that has matched nothing: it may be misspelt."""
@@ -140,7 +144,13 @@ class Selection:
         ]
 
     def _series(
-        self, prefix: str, rows: Rows, times: Numbers | None, arrival: bool, kept: list[int] | None
+        self,
+        prefix: str,
+        rows: Rows,
+        times: Numbers | None,
+        arrival: bool,
+        kept: list[int] | None,
+        blank: Sequence[int] = (),
     ) -> list[Series]:
         if self._remembered > MEMORY:
             self._plans.clear()
@@ -166,6 +176,8 @@ class Selection:
                 continue
             if index is not None:
                 values = np.asarray(values, np.float64)[index]
+                if blank:
+                    values[np.searchsorted(index, blank)] = BLANK
                 if (values.view(np.int64) == ABSENT_BITS).all():
                     continue  # a field that only the other rows have
             if plan.screened:
@@ -225,6 +237,19 @@ class Selection:
             return {"": list(kept)} if kept else {}
         return dict(self._split(prefix, rows.text[self._settings.split_by], kept))
 
+    def _gaps(self, prefix: str, groups: dict[str, list[int]], count: int) -> dict[str, list[int]]:
+        """For each group, the rows after its stretches. Without times, nothing shows a gap."""
+        last, run = self._runs.pop(prefix, ("", 0))
+        gaps = {}
+        for group, kept in (({last: []} if run else {}) | groups).items():
+            rows = np.array([*range(-run if group == last else 0, 0), *kept])
+            ends = np.flatnonzero(np.diff(rows, append=count + 1) != 1)
+            lengths, after = np.diff(ends, prepend=-1), rows[ends] + 1
+            gaps[group] = after[(lengths >= SHORTEST_STRETCH) & (after < count)].tolist()
+            if after[-1] == count:
+                self._runs[prefix] = group, min(int(lengths[-1]), SHORTEST_STRETCH)
+        return {group: rows for group, rows in gaps.items() if rows}
+
     def _split(
         self, prefix: str, cells: list[str], kept: Iterable[int]
     ) -> Iterator[tuple[str, list[int]]]:
@@ -244,8 +269,7 @@ class Selection:
                 self._reject("too_many_values", prefix, f"{detail} (split_limit)", len(members))
 
     def _reject(self, reason: str, place: str, detail: str, count: int) -> None:
-        earlier = self._rejects.get(reason) or Reject(reason, f"{safe_name(place)}: {detail}", 0)
-        self._rejects[reason] = Reject(reason, earlier.detail, earlier.count + count)
+        self._rejects.add(reason, f"{safe_name(place)}: {detail}", count)
 
 
 def lacks_column(column: str, known: Collection[str]) -> str:

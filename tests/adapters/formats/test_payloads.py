@@ -203,8 +203,13 @@ BAD = {
         '{"a": %s}' % ("9" * 5000),
     ],
     "no_numbers": ["Online", "true", "{}", "[]", "error 5 occurred", "0x1F", "1_000", "١٢"],
-    "bad_time": [{"time": "yesterday", "a": 1}, "01/02/2024 10:00,1,2", "13/02/2024 10:00,1"],
-    "bad_number": ['1,"1,412.5"', "1;1.412,5", "1;1 412,5"],
+    "bad_time": [
+        {"time": "yesterday", "a": 1},
+        "01/02/2024 10:00,1,2",
+        "13/02/2024 10:00,1",
+        "2024-02-13 10:00 CST,1",
+    ],
+    "bad_number": ['1,"1,412.5"', "1;(2.5)", "1;1.412,5", "1;1 412,5"],
     "unclear_comma": ["21,5", "21,5 °C", "T: 21,5", "1,5 2,5", f"{T} 21,5"],
     "unclear_list": [
         {"a": [1, 2, 3]},
@@ -255,6 +260,12 @@ def test_the_rest_of_a_record_with_an_unclear_list_is_kept():
             {"reading": {"time_format": "%d.%m.%y %Hh%M:%S"}},
             {"a": [(0, 1)]},
         ),
+        (
+            {"ts": 45244.925925926, "a": 1},
+            {"reading": {"time_format": "spreadsheet"}},
+            {"a": [(0, 1)]},
+        ),
+        ({"ts": T + 2082844800, "a": 1}, {"reading": {"time_format": "1904"}}, {"a": [(0, 1)]}),
         ("11/14/2023 10:13:20 PM,1", {"reading": {"day_first": False}}, {"": [(0, 1)]}),
         (b'{"\xb0C": 1}', {"reading": {"encoding": "latin-1"}}, {"°C": untimed(1)}),
     ],

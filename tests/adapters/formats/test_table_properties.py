@@ -7,8 +7,7 @@ from datetime import UTC, datetime
 from unittest import mock
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from tables import documented_examples, read
 from tauwatch.adapters.formats import large_blocks, reader

@@ -35,6 +35,11 @@ SAME = {
     "title with a setting": "Run gain=2\n" + CLEAN,
     "padded title": "Chamber 4,,\n,,\n" + CLEAN,
     "details": "Site,Moor\nSerial,1234\nExported,2024-03-21 08:00\nLat,51.2,Lon,3.1\n" + CLEAN,
+    "details on lines of their own": "Serial_number:\n2088\nLocation:\n12\nUNIT: m\n" + CLEAN,
+    "remarks left out": "time,co2,temp,Notes\n" + ROWS,
+    "serial number in the first row": "time,co2,temp,Serial Number\n"
+    + ROWS.replace("20\n", "20,7\n"),
+    "signs apart": CLEAN.replace(",1.5", ",+  1.5"),
     "excel's hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "comments": "# 1,2,3\n" + CLEAN.replace("20\n", "20\n# door opened, 3, 4\n"),
     "commented header": "# logger 7\n# " + CLEAN,
@@ -167,6 +172,13 @@ def test_a_fragment_does_not_shape_a_table_without_names():
 def test_a_message_from_the_logger_is_no_header():
     result = read("x,y\n1,2\nsensor,error\n3,4\n")
     assert (result.values, result.rejects) == ({"x": [1, 3], "y": [2, 4]}, {"not_a_row": 1})
+
+
+@pytest.mark.parametrize("lost", ["5\n", "5,6,7\n", "5,6\0\0\0"])
+def test_a_lost_row_leaves_a_gap_in_a_table_without_times(lost):
+    text = f"x,y\n1,2\n{lost}3,4\n"
+    assert read(text).values == {"x": [1, "blank", 3], "y": [2, "blank", 4]}
+    assert read(text, range(len(text)), restart=True) == read(text)
 
 
 def test_a_bad_cell_costs_no_other():

@@ -26,6 +26,25 @@ MOMENT = utc("2024-03-20 15:04:05")
         ("time", "20-Mar-2024 15:04:05", 0),
         ("time", '"Wed, 20 March 2024 15:04:05 GMT"', 0),
         ("time", '"Mar 20, 2024 3:04:05 pm"', 0),
+        ("time", "Wed Mar 20 15:04:05 2024", 0),
+        ("time", "Wed Mar 20 11:04:05 EDT 2024", 0),
+        ("time", "Wed Mar 20 2024 16:04:05 GMT+0100 (Central European Standard Time)", 0),
+        ("time", "2024-03-20 23:04:05 +0800 CST", 0),
+        ("time", "2024-03-20T16:04:05+01:00[Europe/Berlin]", 0),
+        ("time", "2024-03-20 16:04:05 CET", 0),
+        ("time", "[2024-03-20 15:04:05.25]", 0.25),
+        ("time", "'20/03/2024 15:04:05", 0),
+        ("time", "3/20/2024 3:04:05\u202fPM", 0),
+        ("time", "20. März 2024 15:04:05", 0),
+        ("time", "20-Mrz-24 15:04:05", 0),
+        ("time", "20 avr. 2024 15:04:05", 31 * 86400),
+        ("time", "20 févr. 2024 15:04:05", -29 * 86400),
+        ("时间", "2024年3月20日 15:04:05", 0),
+        ("Date-Time (EDT)", "03/20/2024 11:04:05", 0),
+        ("Date-Time (PST/PDT)", "03/20/2024 08:04:05", 0),
+        ("Date-Time (GMT/BST)", "2024-04-20 16:04:05", 31 * 86400),
+        ("Date,Time,ms", "2024/03/20,15:04:05,250", 0.25),
+        ("MESS_DATUM", "202403201504", -5),
         ("time", "20240320T150405Z", 0),
         ("time", "20240320150405", 0),
         ("time", "202403201504", -5),
@@ -71,6 +90,9 @@ def test_spellings(names, cells, later):
         ("time,x\n2024-03-20 10:04:05,7", {"timezone": "-05:00"}),
         ("time,x\n2024-03-20 15:04:05Z,7", {"timezone": "Europe/Berlin"}),
         ("time,x\n1710947045,7", {"timezone": "Europe/Berlin"}),
+        ("time,x\n2024-03-20 23:04:05 CST,7", {"timezone": "Asia/Shanghai"}),
+        ("time (CST),x\n2024-03-20 09:04:05,7", {"timezone": "-06:00"}),
+        ("time (EST),x\n2024-03-20 11:04:05,7", {"timezone": "America/New_York"}),
         ("time UTC,x\n2024-03-20 15:04:05,7", {"timezone": "Europe/Berlin"}),
     ],
 )
@@ -84,7 +106,9 @@ def test_settings(text, settings):
         ("time,x\nnoonish,7\n", {}, "'noonish' in the column 'time' is not a time"),
         ("date,time,x\n2024-03-20,noon,7\n", {}, "time of day 'noon'"),
         ("date,time,x\n2024-03-20,0.5,7\n", {}, "time of day '0.5'"),
-        ("when,x\n20. März 2024 10:00,7\n", {}, "in the column 'when' is not a time"),
+        ("when,x\n20 jui 2024 10:00,7\n", {}, "in the column 'when' is not a time"),
+        ("time (IST),x\n2024-03-20 10:00,7\n", {}, "called IST; set timezone"),
+        ("time,x\n1.71095E+12,7\n", {}, "a spreadsheet has rounded the time"),
         ("time,x\n45371.5,7\n", {}, 'time_format = "spreadsheet"'),
         ("time,x\n03/04/2024 10:00,7\n", {}, "day_first .* --day-first or --month-first"),
         ("time,x\n24-03-20 10:00,7\n", {}, "day_first"),
@@ -109,6 +133,12 @@ def test_a_time_without_a_date_is_noted(cell):
     result = read(f"time (s),x\n{cell},7\n")
     assert (result.values, result.times) == ({"x": [7]}, {"x": [None]})
     assert "has no date" in result.header.notes[0]
+
+
+def test_a_zone_that_several_places_share_is_not_guessed():
+    result = read("time,x\n2024-03-20 15:04:05 GMT,7\n2024-04-01 10:00:00 IST,8\n")
+    assert (result.times, result.rejects) == ({"x": [MOMENT]}, {"bad_time": 1})
+    assert "set timezone" in result.details[0]
 
 
 def test_times_can_be_left_out():

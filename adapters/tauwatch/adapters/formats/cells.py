@@ -79,6 +79,8 @@ class Spelling:
         if not cell:
             return BLANK
         cell = cell.replace("−", "-")
+        if cell[1:2] == " " and cell[0] in "+-":  # as recorders pad a number
+            cell = cell[0] + cell[1:].lstrip()
         if (either := _EITHER.fullmatch(cell)) and either[1] not in (self.marks or "."):
             return float(cell.replace(either[1], "")) if self.marks else WORD
         try:

@@ -10,15 +10,20 @@ import numpy as np
 from tauwatch.adapters.formats import stamps, times
 from tauwatch.adapters.formats.blocks import Block
 from tauwatch.adapters.formats.cells import Spelling
+from tauwatch.adapters.formats.dialects import UNCLEAR_ZONE
 from tauwatch.adapters.formats.stamps import DAY, MICROS
 from tauwatch.adapters.formats.time_columns import Part, TimeColumns
 from tauwatch.core.samples import Flags, Floats
 
 _NUMBERS = Spelling()
-_SPREADSHEET_1970 = 25_569
-_SECONDS_1904_TO_1970 = 2_082_844_800
 _READABLE = (-3e10, 3.2e10)  # about the years 1000 to 3000
-_UNITS = {"hour": (3600, 24), "minute": (60, 60), "second": (1, 61), "nanosecond": (1e-9, 1e9)}
+_UNITS = {
+    "hour": (3600, 24),
+    "minute": (60, 60),
+    "second": (1, 61),
+    "millisecond": (1e-3, 1e3),
+    "nanosecond": (1e-9, 1e9),
+}
 _ZONE_STEP = 900  # offsets change on a quarter of an hour
 
 
@@ -29,18 +34,15 @@ class Recent(msgspec.Struct, kw_only=True):
     step: float = math.nan
 
 
-def read_times(
-    block: Block, plan: TimeColumns, zone: tzinfo, day_first: bool | None, recent: Recent
-) -> Floats:
+def read_times(block: Block, plan: TimeColumns, day_first: bool | None, recent: Recent) -> Floats:
     """NaN for a row whose time cannot be read."""
     with np.errstate(all="ignore"):
         seconds, in_utc = _as_written(block, plan, day_first)
         for column, part in plan.added.items():
             seconds += _seconds_in(block.numbers(column, _NUMBERS), part)
         seconds[~((seconds > _READABLE[0]) & (seconds < _READABLE[1]))] = math.nan
-    if zone is UTC or plan.kind == "epoch":
-        return seconds
-    return _from_local(seconds, in_utc, zone, recent)
+    zone = times.zone(plan.zone or "UTC")
+    return seconds if zone is UTC else _from_local(seconds, in_utc, zone, recent)
 
 
 def _seconds_in(count: Floats, part: Part) -> Floats:
@@ -60,10 +62,10 @@ def _as_written(
     count = block.numbers(plan.columns[0], _NUMBERS)
     if plan.kind == "epoch":
         return _from_epoch(count), True
-    if plan.kind == "1904":
-        return np.where(count > 0, count - _SECONDS_1904_TO_1970, math.nan), False
-    if plan.kind == "spreadsheet":
-        return np.where(count > 0, np.round((count - _SPREADSHEET_1970) * DAY, 3), math.nan), False
+    if plan.kind in times.COUNTS:
+        origin, unit = times.COUNTS[plan.kind]
+        wall = (count - origin) * unit
+        return np.where(count > 0, wall if unit == 1 else np.round(wall, 3), math.nan), False
     rest = [block.numbers(column, _NUMBERS) for column in plan.columns[1:]]
     if plan.kind == "month":
         rest.append(np.ones_like(count))
@@ -75,10 +77,13 @@ def _from_text(
 ) -> tuple[Floats, Flags | bool]:
     if plan.pattern is None and (quick := block.micros(plan.columns, day_first)):
         return quick[0] / MICROS, quick[1]
+    texts = block.text(plan.columns)
+    if plan.zone is None and UNCLEAR_ZONE.search("\n".join(texts)):
+        texts = ["" if UNCLEAR_ZONE.search(text) else text for text in texts]
     if plan.pattern is None:
-        found = [stamps.parse(text, day_first) for text in block.text(plan.columns)]
+        found = [stamps.parse(text, day_first) for text in texts]
     else:
-        found = [stamps.parse_as(text, plan.pattern) for text in block.text(plan.columns)]
+        found = [stamps.parse_as(text, plan.pattern) for text in texts]
     micros, in_utc = zip(*(stamp or (math.nan, False) for stamp in found), strict=True)
     return np.array(micros, np.float64) / MICROS, np.array(in_utc)
 

@@ -10,6 +10,13 @@ from tauwatch.core.errors import UserError
 ROWS_SEARCHED_FOR_A_MARK = 1000
 
 
+class DateOrders(dict[int, bool | None]):
+    """Whether the day came first in other files, by kind of table. None if they differ."""
+
+    def learn(self, kind: int, day_first: bool) -> None:
+        self[kind] = day_first if self.get(kind, day_first) == day_first else None
+
+
 class Conventions(msgspec.Struct, kw_only=True):
     """Each is settled by the first row that shows it. Until then, a doubtful row must wait."""
 
@@ -31,10 +38,12 @@ class Conventions(msgspec.Struct, kw_only=True):
         if self.mark_doubt and ahead.marks is not None:
             self.marks, self.mark_doubt = ahead.marks, ""
 
-    def see_date(self, text: str, line: int) -> None:
+    def see_date(self, text: str, line: int, elsewhere: bool | None) -> None:
         order = stamps.order(text)
         if order in ("day", "month"):
             self.day_first, self.date_doubt = order == "day", ""
+        elif order and elsewhere is not None:
+            self.day_first, self.date_doubt = elsewhere, ""
         elif order and not self.date_doubt:
             self.date_doubt = (
                 f"line {line}: the date in {quoted(text)} could have the day or the month first; "

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from tauwatch.adapters.formats import arrays
+from tauwatch.adapters.formats.conventions import DateOrders
 from tauwatch.adapters.formats.layout import Header
 from tauwatch.adapters.formats.profiles import Profile
 from tauwatch.adapters.formats.reader import Batch, Reader
@@ -32,6 +33,7 @@ def read_file(
     columns: Collection[str] | None = None,
     progress: Callable[[int], None] | None = None,
     describe: Callable[[Header], None] | None = None,
+    orders: DateOrders | None = None,
 ) -> Iterator[Batch]:
     """Stream a text file, compressed or not, or an array. Errors do not name the file.
 
@@ -45,7 +47,7 @@ def read_file(
                 progress(size)
                 yield [rows], []
             return
-        reader = _FileReader(path, settings, profiles, text_columns, columns)
+        reader = _FileReader(path, settings, profiles, text_columns, columns, orders)
         yield from _in_time_order(reader.batches(progress))
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise UserError(f"the gzip file is damaged or cut short: {error}") from None
@@ -92,8 +94,9 @@ class _FileReader(Reader):
         profiles: Sequence[Profile],
         text_columns: Sequence[str],
         columns: Collection[str] | None,
+        orders: DateOrders | None,
     ) -> None:
-        super().__init__(settings, profiles, text_columns, columns)
+        super().__init__(settings, profiles, text_columns, columns, orders)
         self._path = path
 
     def batches(self, progress: Callable[[int], None]) -> Iterator[Batch]:
@@ -125,13 +128,17 @@ class _FileReader(Reader):
         super()._cannot_hold_more()
 
 
+def is_newest_first(first_rows: list[Rows]) -> bool:
+    """Whether most of the steps between their times go back."""
+    stamps = [rows.times for rows in first_rows if rows.times is not None]
+    return bool(stamps and np.sign(np.diff(np.concatenate(stamps))).sum() < 0)
+
+
 def _in_time_order(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """A file is newest first if most steps in its first piece go back."""
     for batch in batches:
-        stamps = [rows.times for rows in batch[0] if rows.times is not None]
         if not batch[0]:
             yield batch
-        elif stamps and np.sign(np.diff(np.concatenate(stamps))).sum() < 0:
+        elif is_newest_first(batch[0]):
             yield from _reversed(chain([batch], batches))
         else:
             yield batch

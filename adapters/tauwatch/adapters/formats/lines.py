@@ -116,10 +116,11 @@ def _has_long_line(block: str) -> bool:
 
 
 def _mended(line: str, number: int, rejects: Rejects) -> str:
-    if "\0" in line:
+    """One NUL stays in place of a broken row, to show the reader where it was."""
+    _, mark, line = line.rpartition("\0")
+    if mark:
         rejects.add("nul_bytes", number, "NUL bytes, as a power cut leaves, end a broken row")
-        line = line.rpartition("\0")[2]
     if len(line) > LONGEST_LINE:
         rejects.add("line_too_long", number, f"it has over {LONGEST_LINE:,} characters")
         return ""
-    return line
+    return mark + line

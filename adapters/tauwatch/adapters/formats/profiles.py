@@ -14,6 +14,7 @@ from tauwatch.core.errors import UserError
 JSON_LINES = "json-lines"
 LINE_PROTOCOL = "line-protocol"
 
+_REMARK = re.compile(r"notes?|comments?|remarks?|events?|annotations?|serial number", re.I)
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|[A-Z/0]+[!?])")
 
 
@@ -81,6 +82,13 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=T
             if names(pattern, column):
                 values += more
         return values
+
+    def fewest_cells(self, names: list[str]) -> int:
+        """Any table's rows may stop short of its last columns, if those are for remarks."""
+        count = len(names)
+        while count > 1 and _REMARK.fullmatch(names[count - 1]):
+            count -= 1
+        return 1 if self.short_rows else count
 
     def is_comment(self, line: str) -> bool:
         return line.startswith(self.comments) and not _SPREADSHEET_ERROR.match(line)

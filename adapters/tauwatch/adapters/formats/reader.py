@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from tauwatch.adapters.formats import head
 from tauwatch.adapters.formats.blocks import Block, SmallBlock
 from tauwatch.adapters.formats.cells import ends_in_quotes
-from tauwatch.adapters.formats.conventions import Conventions
+from tauwatch.adapters.formats.conventions import Conventions, DateOrders
 from tauwatch.adapters.formats.layout import Header, Layout
 from tauwatch.adapters.formats.lines import LONGEST_LINE, Lines
 from tauwatch.adapters.formats.profiles import JSON_LINES, LINE_PROTOCOL, PLAIN, Profile, known
@@ -14,7 +14,7 @@ from tauwatch.adapters.formats.record_lines import RecordLines, record_format
 from tauwatch.adapters.formats.rejects import Rejects, quoted
 from tauwatch.adapters.formats.settings import ReadSettings
 from tauwatch.adapters.formats.state import Pile, State
-from tauwatch.adapters.formats.table import SIGNATURE, Table
+from tauwatch.adapters.formats.table import NUMERALS, SIGNATURE, Table, begins
 from tauwatch.core.errors import UserError
 from tauwatch.core.samples import Reject, Rows
 
@@ -33,6 +33,7 @@ class Reader:
     """Rows depend on the bytes alone: not on how they were cut, or a save and restore between.
 
     After a UserError the reader is spent; go back to a saved state. `columns` limits the feeds.
+    Readers that share `orders` settle for each other whether the day or the month is first.
     """
 
     def __init__(
@@ -41,7 +42,9 @@ class Reader:
         profiles: Sequence[Profile] = (),
         text_columns: Sequence[str] = (),
         columns: Collection[str] | None = None,
+        orders: DateOrders | None = None,
     ) -> None:
+        self._orders = DateOrders() if orders is None else orders
         self._settings, self._text_columns, self._wanted = settings, text_columns, columns
         self._profiles = known(profiles, settings.format)
         self._state = State(lines=Lines(encoding=settings.encoding))
@@ -67,6 +70,12 @@ class Reader:
     def waiting(self) -> str:
         """Why rows are being held back, and which setting would release them; or ""."""
         return self._state.memory.conventions.doubt
+
+    @property
+    def date_order(self) -> tuple[int, bool] | None:
+        """What the file has shown, as `DateOrders.learn` takes it."""
+        day_first = self._state.memory.conventions.day_first
+        return (self._table.kind, day_first) if self._table and day_first is not None else None
 
     def read(self, data: bytes) -> Batch:
         self._take(data, final=False)
@@ -105,6 +114,8 @@ class Reader:
 
     def _batch(self) -> Batch:
         self._flush()
+        if order := self.date_order:
+            self._orders.learn(*order)
         rows, self._rows = self._rows, []
         return rows, self._rejects.take()
 
@@ -129,7 +140,7 @@ class Reader:
                 self._take_line(line, first + place)
             if self._records is not None:
                 recent = self._state.memory.recent
-                rest = "\n".join(lines[place:])
+                rest = "\n".join(lines[place:]).replace("\0", "")
                 rows, recent.time = self._records.read(
                     rest, first + place, recent.time, self._rejects
                 )
@@ -140,7 +151,7 @@ class Reader:
         state, table = self._state, self._table
         if not table or state.head.lines or state.in_signature:
             return False
-        if not table.is_settled(state.memory.conventions):
+        if "\0" in text or not table.is_settled(state.memory.conventions):
             return False
         from tauwatch.adapters.formats.large_blocks import regular_block
 
@@ -152,6 +163,9 @@ class Reader:
 
     def _take_line(self, line: str, number: int) -> None:
         state, table = self._state, self._table
+        if line.startswith("\0"):
+            line = line[1:]
+            self._mark_lost_row(number)
         if state.in_signature or line.startswith(SIGNATURE):
             state.in_signature = not line.startswith("-----END PGP")
             return
@@ -225,11 +239,19 @@ class Reader:
 
     def _reject(self, table: Table, line: str, number: int) -> None:
         cells = table.split(line)
+        if cells and begins(cells[0], NUMERALS):
+            self._mark_lost_row(number)
         if table.has_width(cells):
             self._rejects.add("not_a_row", number, f"{quoted(line)} is not a row of values")
         else:
             why = f"{quoted(line)} has {len(cells)} cells, not {len(table.names)}"
             self._rejects.add("cell_count", number, why)
+
+    def _mark_lost_row(self, number: int) -> None:
+        """Where no times show the gap, a row of empty cells does."""
+        if self._table and self._table.time.kind == "none" and not self.waiting:
+            self._cells.append(self._table.padded([]))
+            self._numbers.append(number)
 
     def _start(self, start: head.Start) -> None:
         state = self._state
@@ -264,7 +286,7 @@ class Reader:
     def _take_row(self, table: Table, line: str, cells: list[str], number: int) -> None:
         state = self._state
         cells = table.padded(cells)
-        table.settle(cells, number, state.memory.conventions)
+        table.settle(cells, number, state.memory.conventions, self._orders)
         if self.waiting:
             state.held.add(line, number)
             if state.held.size > MOST_HELD:

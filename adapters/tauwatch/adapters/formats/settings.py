@@ -7,10 +7,9 @@ from typing import Literal
 
 import msgspec
 
-from tauwatch.adapters.formats.times import zone
+from tauwatch.adapters.formats.times import COUNTS, zone
 from tauwatch.core.errors import UserError
 
-COUNTS = ("spreadsheet", "1904")  # values of time_format: days since 1900, seconds since 1904
 _DELIMITERS = frozenset(string.punctuation + " \t") - frozenset('"#+-.')
 
 

@@ -4,21 +4,15 @@ import re
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 
+from tauwatch.adapters.formats.dialects import MONTHS, usual
+
 MICROS = 1_000_000
 DAY = 86_400
 _EPOCH = datetime(1970, 1, 1)
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
-)
-_MONTHS = {
-    name[:length]: number
-    for number, name in enumerate(_MONTH_NAMES.split(), 1)
-    for length in (3, 4, len(name))
-}
 
 _DATE = (
     r"\d{1,4}(?:-\d\d?-|/\d\d?/|\.\d\d?\.|\. \d\d?\. )\d{1,4}|\d{4} \d\d? \d\d?|(?:19|20)\d{6}"
-    r"|\d{1,4}[-/ .]{0,2}[a-z]{3,9}[-/ .,]{0,2}\d{2,4}|[a-z]{3,9}\.? \d\d?,? \d{4}"
+    r"|\d{1,4}[-/ .]{0,2}[a-z]{3,10}[-/ .,]{0,2}\d{2,4}|[a-z]{3,9}\.? \d\d?,? \d{4}"
 )
 _CLOCK = (
     r"(\d\d?)(?:(?P<mark>[:.]?)(\d\d)(?:(?P=mark)(\d\d)(?:[.,:](\d{1,20}))?)?)?(?: ?([ap])\.?m\.?)?"
@@ -32,10 +26,17 @@ _STAMP = re.compile(
     _FLAGS,
 )
 _TIME_OF_DAY = re.compile(rf"(?=\d\d?:\d\d){_CLOCK}", _FLAGS)
+_MAY_BE_STAMP = re.compile(r".*\d\d\D+\d")
 _FIELDS = re.compile(r"\d+|[a-z]+")
 
 Stamp = tuple[int, bool]
 """Microseconds since 1970, and whether they are UTC rather than what a local clock showed."""
+
+
+def _match(text: str) -> re.Match[str] | None:
+    return _STAMP.fullmatch(text) or (
+        _STAMP.fullmatch(usual(text)) if len(text) < 80 and _MAY_BE_STAMP.match(text) else None
+    )
 
 
 @lru_cache(maxsize=1024)
@@ -58,7 +59,7 @@ def _day(text: str, day_first: bool | None) -> int | None:
     if len(year) not in (2, 4) or len(day) > 2 or not 1000 <= century + int(year) < 3000:
         return None
     try:
-        moment = date(century + int(year), _MONTHS.get(month) or int(month), int(day))
+        moment = date(century + int(year), MONTHS.get(month) or int(month), int(day))
     except ValueError:
         return None
     return moment.toordinal() - _EPOCH.toordinal()
@@ -66,7 +67,7 @@ def _day(text: str, day_first: bool | None) -> int | None:
 
 def parse(text: str, day_first: bool | None) -> Stamp | None:
     """A date, with or without a time of day and an offset from UTC."""
-    found = _STAMP.fullmatch(text)
+    found = _match(text)
     if found is None or (day := _day(found[1], day_first)) is None:
         return None
     _, hour, _, minute, second, fraction, half, utc, sign, east_hours, east_minutes = found.groups()
@@ -103,7 +104,7 @@ def is_stamp(text: str) -> bool:
 
 
 def is_date_alone(text: str) -> bool:
-    found = _STAMP.fullmatch(text)
+    found = _match(text)
     return found is not None and found[2] is None and is_stamp(text)
 
 
@@ -113,7 +114,7 @@ def is_time_of_day(text: str) -> bool:
 
 def order(text: str) -> str:
     """What a stamp shows to come first: "day", "month", "?" if it could be either, or ""."""
-    found = _STAMP.fullmatch(text)
+    found = _match(text)
     return _order(found[1]) if found else ""
 
 

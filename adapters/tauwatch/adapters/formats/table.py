@@ -3,8 +3,8 @@
 import math
 import re
 import string
+import zlib
 from collections.abc import Collection, Sequence
-from datetime import UTC
 
 import msgspec
 import numpy as np
@@ -13,7 +13,8 @@ from tauwatch.adapters.formats import profiles, stamps, time_columns, times
 from tauwatch.adapters.formats.blocks import Block
 from tauwatch.adapters.formats.cells import WORD_BITS, Spelling, ends_in_quotes, filled, split
 from tauwatch.adapters.formats.clock import Recent, read_times
-from tauwatch.adapters.formats.conventions import Conventions
+from tauwatch.adapters.formats.conventions import Conventions, DateOrders
+from tauwatch.adapters.formats.dialects import UNCLEAR_ZONE
 from tauwatch.adapters.formats.layout import Header, Layout
 from tauwatch.adapters.formats.profiles import Profile
 from tauwatch.adapters.formats.rejects import Rejects, quoted
@@ -23,7 +24,7 @@ from tauwatch.core.samples import ABSENT, BLANK_BITS, Floats, Numbers, Rows
 LONGEST_REPEAT = 20  # rows; a longer run of one value is a frozen sensor
 SIGNATURE = "-----BEGIN PGP"  # Los Gatos analysers sign each finished file
 NUMERALS = string.digits + "+-."
-_DAY_OR_MONTH = re.compile(r"(?:[A-Za-z]+,? )?\d\d?[-/.] ?\d")
+_DAY_OR_MONTH = re.compile(r"\W?(?:[A-Za-z]+,? )?\d\d?[-/.] ?\d")
 _TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum|mean|average", re.IGNORECASE)
 
 
@@ -56,8 +57,6 @@ class Table:
         self.time = time = time_columns.choose(layout, profile, settings)
         self._day_first = profile.day_first if settings.day_first is None else settings.day_first
         self._decimal = settings.decimal or profile.decimal
-        zone = time.zone or profile.timezone or settings.timezone
-        self._zone = times.zone(zone) if zone else UTC
         self._fill_words = profile.fill_words
         self._any_spelling = Spelling(fill_words=self._fill_words)
         self._texts = {name: names.index(name) for name in text_columns if name in names}
@@ -70,12 +69,15 @@ class Table:
         self._repeating = {name for name in names if profiles.names(profile.repeats, name)}
         self._units = {name: unit for name, unit in zip(names, layout.units, strict=True) if unit}
         first_date = layout.first_row[time.columns[0]] if time.kind == "text" else ""
-        self._needs_order = not time.pattern and _DAY_OR_MONTH.match(first_date) is not None
-        self._fewest = 1 if profile.short_rows else len(names)
+        self._needs_order = not time.pattern and bool(_DAY_OR_MONTH.match(first_date))
+        marks = re.sub(r"[^-/.]", "", first_date)[:1]
+        alike = [layout.instrument, layout.delimiter, marks, *sorted(names)]
+        self.kind = zlib.crc32(ascii(alike).encode())  # tables of one kind write their dates alike
+        self._fewest = profile.fewest_cells(layout.written)
 
         # A line is plainly a row if a number or a time begins where one did in the first row,
         # and the line does not begin with a word, unless that row did.
-        numeric = [place for place, cell in enumerate(layout.first_row) if _begins(cell, NUMERALS)]
+        numeric = [place for place, cell in enumerate(layout.first_row) if begins(cell, NUMERALS)]
         self.witness = (*time.columns, *numeric, 0)[0]
         self.never_begins = "" if layout.first_row[0][:1].isalpha() else string.ascii_letters
 
@@ -108,8 +110,8 @@ class Table:
         return (
             self.has_width(cells)
             and self.witness < len(cells)
-            and _begins(cells[self.witness], NUMERALS)
-            and not _begins(cells[0], self.never_begins)
+            and begins(cells[self.witness], NUMERALS)
+            and not begins(cells[0], self.never_begins)
         )
 
     def is_row(self, line: str, cells: list[str]) -> bool:
@@ -126,7 +128,7 @@ class Table:
         """Whether a line that is no row cannot be the start of another table either."""
         return (
             self.layout.named
-            and _begins(cells[0], NUMERALS)
+            and begins(cells[0], NUMERALS)
             and self._is_value(cells[0])
             and not self.profile.begins_header(line)
             and not ends_in_quotes(line)
@@ -148,10 +150,10 @@ class Table:
     def is_settled(self, found: Conventions) -> bool:
         return not self._date_is_open(found) and (bool(self._decimal) or found.marks is not None)
 
-    def settle(self, cells: list[str], line: int, found: Conventions) -> None:
+    def settle(self, cells: list[str], line: int, found: Conventions, orders: DateOrders) -> None:
         """Learn what this row shows, of what is still open."""
         if self._date_is_open(found):
-            found.see_date(cells[self.time.columns[0]], line)
+            found.see_date(cells[self.time.columns[0]], line, orders.get(self.kind))
         if not self._decimal and found.marks is None:
             numbers = [cells[place] for place in self._measured]
             found.see_numbers(numbers, self.layout.delimiter, line)
@@ -193,19 +195,21 @@ class Table:
         if self.time.kind == "none":
             return None
         day_first = memory.conventions.day_first if self._day_first is None else self._day_first
-        seconds = read_times(block, self.time, self._zone, day_first, memory.recent)
+        seconds = read_times(block, self.time, day_first, memory.recent)
         if len(bad := np.flatnonzero(np.isnan(seconds))):
             row = int(bad[0])
             places = (*self.time.columns, *self.time.added)
             text = " ".join(block.cell(row, place) for place in places)
             why = f"{quoted(text)} is not a time"
-            if stamps.order(text) and day_first is not None:
+            if not self.time.zone and UNCLEAR_ZONE.search(text):
+                why += " in a known zone; set timezone"
+            elif stamps.order(text) and day_first is not None:
                 why += f" with the {'day' if day_first else 'month'} first (see day_first)"
             rejects.add("bad_time", block.lines[row], why, len(bad))
         return seconds
 
 
-def _begins(cell: str, characters: str) -> bool:
+def begins(cell: str, characters: str) -> bool:
     return bool(cell) and cell[0] in characters
 
 

@@ -1,18 +1,18 @@
 """Which columns give a row's time, judged by their names and the first row."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from tauwatch.adapters.formats import stamps, times
+from tauwatch.adapters.formats import dialects, stamps, times
 from tauwatch.adapters.formats.cells import Spelling
 from tauwatch.adapters.formats.layout import Layout
 from tauwatch.adapters.formats.profiles import Profile
 from tauwatch.adapters.formats.rejects import quoted
-from tauwatch.adapters.formats.settings import COUNTS, ReadSettings
+from tauwatch.adapters.formats.settings import ReadSettings
 from tauwatch.core.errors import UserError
 
-Part = Literal["hour", "minute", "second", "nanosecond", "hhmm", "hhmmss"]
+Part = Literal["hour", "minute", "second", "millisecond", "nanosecond", "hhmm", "hhmmss"]
 
 _PARTS = {
     "year": "year|yyyy|yy|yr",
@@ -34,6 +34,9 @@ _ZONE_IN_NAME = re.compile(r"(?<![a-z])(?:utc|gmt)(?: ?[+-]\d\d?(?::?\d\d)?)?(?!
 _LIKE_A_STAMP = re.compile(r"(?=.*\b(?:19|20)\d\d\b)(?=.*\d:\d\d).{12,40}")
 _SECONDS_IN_NAME = re.compile(r"[ _(\[][mun]?s(?:ec|econd)?s?[)\]]?$", re.I)
 _NANOSECONDS = re.compile(r"nanoseconds|nsecs?|nanos")
+_MILLISECONDS = re.compile(r"ms|msec|milliseconds?")  # not MS, m/s or m s
+_DATED = re.compile(r"(?<![a-z])(?:date|datum|time)(?![a-z])", re.I)
+_ROUNDED = re.compile(r"\d[.,]\d{1,5}E\+\d\d")
 _ADVICE = 'set time_column and time_format, or time_column = "none" to do without times'
 
 
@@ -45,7 +48,7 @@ class TimeColumns:
     columns: tuple[int, ...] = ()
     added: dict[int, Part] = field(default_factory=dict)  # columns of numbers that add to it
     pattern: str | None = None
-    zone: str | None = None  # that the columns' names state
+    zone: str | None = None  # of times that name none
     note: str = ""
 
 
@@ -64,14 +67,27 @@ def choose(layout: Layout, profile: Profile, settings: ReadSettings) -> TimeColu
     else:
         named = [place for place, name in enumerate(layout.written) if times.is_time_name(name)]
         allowed = named + [place for place in range(len(row)) if place not in named]
-    if pattern is not None:
-        return _as_stated(layout, named or [0], pattern)
     found = (
-        _epoch(layout, allowed, named)
+        (_as_stated(layout, named or [0], pattern) if pattern else None)
+        or _epoch(layout, allowed, named)
         or _text(layout, allowed, named)
         or _calendar(layout, allowed, named)
+        or _without_date(layout, named, bool(wanted))
     )
-    return found or _without_date(layout, named, bool(wanted))
+    if found.kind in ("epoch", "none"):
+        return found
+    return replace(found, zone=_zone_of(layout, found, profile.timezone or settings.timezone))
+
+
+def _zone_of(layout: Layout, time: TimeColumns, given: str | None) -> str | None:
+    """An offset in a name outranks a zone that is given. An abbreviation does not, as people
+    write CET all year round."""
+    columns = [*time.columns, *time.added]
+    short, meant = dialects.zone_in(" ".join(layout.written[place] for place in columns))
+    stated = None if "/" in short else _zone(layout, columns)
+    if short and not (stated or given or meant):
+        raise UserError(f"several zones are called {short}; set timezone, or give --timezone")
+    return stated or given or meant
 
 
 def names_a_calendar(names: list[str]) -> bool:
@@ -101,17 +117,16 @@ def _zone(layout: Layout, columns: list[int]) -> str | None:
 
 def _as_stated(layout: Layout, named: list[int], pattern: str) -> TimeColumns:
     row = layout.first_row
-    if pattern in COUNTS:
+    if pattern in times.COUNTS:
         if Spelling().number(row[named[0]]) > 0:
             kind: Literal["1904", "spreadsheet"] = "1904" if pattern == "1904" else "spreadsheet"
-            return TimeColumns(kind, (named[0],), zone=_zone(layout, named[:1]))
+            return TimeColumns(kind, (named[0],))
     else:
         # Spaces in a time part it from its neighbours in a table that spaces delimit.
         neighbours = [list(range(named[0], len(row)))[:count] for count in range(1, 8)]
         for columns in (named, *neighbours):
             if stamps.parse_as(" ".join(row[place] for place in columns), pattern):
-                zone = _zone(layout, columns)
-                return TimeColumns("text", tuple(columns), pattern=pattern, zone=zone)
+                return TimeColumns("text", tuple(columns), pattern=pattern)
     raise UserError(f"the time {quoted(row[named[0]])} does not match time_format {pattern!r}")
 
 
@@ -129,6 +144,11 @@ def _epoch(layout: Layout, allowed: list[int], named: list[int]) -> TimeColumns 
             and (names[place] == "ts" or _MAY_BE_EPOCH.fullmatch(names[place]))
             and _RECENT_EPOCH[0] < count / ticks < _RECENT_EPOCH[1]
         ):
+            if _ROUNDED.fullmatch(cell):
+                raise UserError(
+                    f"a spreadsheet has rounded the time to {quoted(cell)}; "
+                    f'use the original file, or set time_column = "none"'
+                )
             nanos = [each for each in allowed if _NANOSECONDS.fullmatch(names[each])]
             whole = ticks == 1 and count.is_integer()
             return TimeColumns("epoch", (place,), dict.fromkeys(nanos[:whole], "nanosecond"))
@@ -140,7 +160,8 @@ def _text(layout: Layout, allowed: list[int], named: list[int]) -> TimeColumns |
     dated = [
         place
         for place in allowed
-        if stamps.is_stamp(row[place]) and (place in named or not row[place].isdigit())
+        if stamps.is_stamp(row[place])
+        and (place in named or not row[place].isdigit() or _DATED.search(layout.written[place]))
     ]
     if not dated:
         return None
@@ -150,14 +171,22 @@ def _text(layout: Layout, allowed: list[int], named: list[int]) -> TimeColumns |
         date = (in_utc or full)[0]
         is_midnight = row[date].endswith(" 00:00:00") and layout.written[date].lower() == "date"
         columns = [date, *(_time_of_day(layout, named, named, date) if is_midnight else [])]
-        return TimeColumns("text", tuple(columns), zone=_zone(layout, columns))
+        return TimeColumns("text", tuple(columns), _milliseconds(layout, columns[-1]))
     columns = [dated[0], *_time_of_day(layout, allowed, named, dated[0])]
     added = (
-        {}
+        _milliseconds(layout, columns[-1])
         if columns[1:]
         else _added(layout, allowed, [each for each in named if each not in dated])
     )
-    return TimeColumns("text", tuple(columns), added, zone=_zone(layout, [*columns, *added]))
+    return TimeColumns("text", tuple(columns), added)
+
+
+def _milliseconds(layout: Layout, clock: int) -> dict[int, Part]:
+    """The column after a time in whole seconds, if it holds the rest."""
+    name, cell = (each[clock + 1 : clock + 2] for each in (layout.written, layout.first_row))
+    whole = not re.search(r":\d\d[.,]\d", layout.first_row[clock])
+    fits = name and _MILLISECONDS.fullmatch(name[0]) and re.fullmatch(r"\d{1,3}", cell[0])
+    return {clock + 1: "millisecond"} if whole and fits else {}
 
 
 def _time_of_day(layout: Layout, allowed: list[int], named: list[int], date: int) -> list[int]:
@@ -221,7 +250,7 @@ def _without_date(layout: Layout, named: list[int], insist: bool) -> TimeColumns
         count = Spelling().number(cell)
         if _SPREADSHEET_DAYS[0] <= count < _SPREADSHEET_DAYS[1]:
             if "dat" in name.lower():
-                return TimeColumns("spreadsheet", (place,), zone=_zone(layout, [place]))
+                return TimeColumns("spreadsheet", (place,))
             if not _SECONDS_IN_NAME.search(name):
                 raise UserError(
                     f"{quoted(cell)} in the column {quoted(name)} may be a spreadsheet's date or a "

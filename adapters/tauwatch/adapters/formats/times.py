@@ -11,6 +11,8 @@ from tauwatch.core.errors import UserError
 # Counts from 1973 to 2200 are epoch times. Their size then tells the unit.
 EPOCH_RANGE = (1e8, 7.3e9)
 TICKS_PER_SECOND = (1, 10**3, 10**6, 10**9)
+# Other counts, by their values of time_format: the count in 1970, and the seconds in each.
+COUNTS = {"spreadsheet": (25_569, 86_400), "1904": (2_082_844_800, 1)}
 
 _JITTER = 60.0  # seconds that a clock may be set back by without starting the repeated hour
 _OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-])(\d\d?)(?::?([0-5]\d))?", re.IGNORECASE)
@@ -22,12 +24,13 @@ _TIME = re.compile(
     r"(?:utc|gmt|local|lst|iso|iso8601|unix|epoch|start|end)?(?:s|sec|secs|seconds|ms|us|ns)?"
 )
 _COUNTER = re.compile(
-    r"(?:record|rec|row|line|sample|scan|seq|sequence)(?:number|num|nbr|nr|no|id|index)"
-    r"|record|row|seq|sequence|index|idx|ndx|chk|checksum|crc(?:8|16|32)?|unnamed\d+"
+    r"(?:record|rec|row|line|sample|scan|seq|sequence|entry)(?:number|num|nbr|nr|no|id|index)"
+    r"|serialnumber|record|row|seq|sequence|index|idx|ndx|chk|checksum|crc(?:8|16|32)?|unnamed\d+"
     r"|doy|dayofyear|juliandays?|decimal(?:date|year)|timedecimal|elapsed(?:time)?(?:s|ms|sec)?"
 )
 
 
+@lru_cache(maxsize=64)
 def zone(name: str) -> tzinfo:
     """A zone from a name such as `Europe/Berlin`, or a fixed offset such as `-05:00`."""
     if name.upper() in ("UTC", "GMT", "Z"):

@@ -2,7 +2,14 @@
 
 from tauwatch.adapters.tail.content import Content
 from tauwatch.adapters.tail.follower import Follower
-from tauwatch.adapters.tail.kinship import Kin, Name, is_rotation, kinship, short_name
+from tauwatch.adapters.tail.kinship import (
+    Kin,
+    Name,
+    hints_at_sequence,
+    is_rotation,
+    kinship,
+    short_name,
+)
 from tauwatch.adapters.tail.trail import Trail
 from tauwatch.adapters.tail.troubles import SETTLED_AFTER
 
@@ -13,6 +20,7 @@ __all__ = [
     "Kin",
     "Name",
     "Trail",
+    "hints_at_sequence",
     "is_rotation",
     "kinship",
     "short_name",

@@ -98,6 +98,11 @@ class Follower(Generic[T]):
                 if (stamp := Stamp.of(trail.path.stat())) != trail.stamp:
                     self._examine(trail.path, stamp)
 
+    def try_again(self, refused: list[Path]) -> None:
+        for path in refused:
+            self.troubles.resting.pop(path, None)
+            self._unseen[path] = self.files.get(path)
+
     def readable(self, trail: Trail) -> bool:
         there = trail.path is not None or trail in self._open
         return there and trail.path not in self.troubles.resting

@@ -23,6 +23,10 @@ _DATES = (
 DATE = re.compile(rf"(?<!\d)(?:{'|'.join(_DATES)})(?:{_CLOCK})?(?!\d)", re.IGNORECASE)
 # Digits within a UUID or a hash can look like a date.
 RANDOM = re.compile(r"(?=\d*[a-f])[\da-f]{20,}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
+_TURN = re.compile(
+    rf"(run|log|part|file|data|session|test|trial|day|week)[-_ ]?\d*|(?<![a-z]){_NAMED}| ?\(\d+\)",
+    re.IGNORECASE,
+)
 WILD = re.compile(r"[*?]|\[.+?\]")
 SEPARATORS = "-_. "
 
@@ -90,6 +94,12 @@ def kinship(one: Path, other: Path) -> Kin:
         return Kin.UNKNOWN if renamed else Kin.OTHER
     padded = "0" in (a.counter[:1], b.counter[:1]) and len(a.counter) == len(b.counter)
     return Kin.COUNTED if a.series == b.series and padded else Kin.UNKNOWN
+
+
+def hints_at_sequence(one: Path, other: Path) -> bool:
+    """Whether names that prove nothing still read as a series: run9 and run10, or jan and feb."""
+    a, b = Name.of(one), Name.of(other)
+    return a.dated or b.dated or _TURN.sub(r"\1", a.stem) == _TURN.sub(r"\1", b.stem)
 
 
 def is_rotation(path: Path, of: Path) -> bool:

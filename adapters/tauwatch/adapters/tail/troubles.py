@@ -21,6 +21,7 @@ class Troubles:
         self._retry_at: dict[Path, float] = {}
         self._cut_short: dict[Path, float] = {}
         self._folders: set[Path] = set()
+        self._untold: dict[Path, str] = {}
         self._rejects: list[Reject] = []
 
     def refuse(self, path: Path, error: OSError | UserError) -> None:
@@ -61,6 +62,7 @@ class Troubles:
 
     def forget(self, path: Path) -> None:
         self.empty.discard(path)
+        self._untold.pop(path, None)
         for notes in (self.refused, self.resting, self._since, self._retry_at, self._cut_short):
             notes.pop(path, None)
 
@@ -70,7 +72,10 @@ class Troubles:
     def take_due(self) -> list[Path]:
         return _take_due(self._retry_at, self._clock())
 
-    def take_rejects(self) -> list[Reject]:
+    def take_rejects(self, surveying: bool = False) -> list[Reject]:
+        """Refusals wait for the end of a survey, in which another file may yet explain them."""
+        for path in [] if surveying else list(self._untold):
+            self.report(self._untold.pop(path), path, self.refused[path])
         for path in _take_due(self._cut_short, self._clock()):
             self.report("file_cut_short", path, "the end of its gzip data is missing")
         rejects, self._rejects = self._rejects, []
@@ -78,7 +83,7 @@ class Troubles:
 
     def _refuse(self, reason: str, path: Path, why: str) -> None:
         if path not in self.refused:
-            self.report(reason, path, why)
+            self._untold[path] = reason
         self.refused[path] = why
 
 

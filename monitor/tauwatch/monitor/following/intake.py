@@ -1,5 +1,6 @@
 """Turns the bytes of begun files into a delivery, and keeps their progress in step with it."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
@@ -12,12 +13,15 @@ from tauwatch.adapters.formats.profiles import JSON_LINES, LINE_PROTOCOL
 from tauwatch.adapters.tail import Follower, Trail
 from tauwatch.core.errors import UserError
 from tauwatch.core.samples import Reject, Rows
+from tauwatch.core.text import printable
 from tauwatch.monitor.following.openings import Opening
 from tauwatch.monitor.following.progress import Followed, length
 from tauwatch.monitor.selection import lacks_column
 from tauwatch.monitor.source import Stopping
 
 LOOK_AHEAD = 1 << 18
+
+log = logging.getLogger(__name__)
 
 
 class Intake:
@@ -57,9 +61,12 @@ class Intake:
             if not progress.timed:
                 progress.last = trail.touched
             progress.reader, progress.doubt = reader.save(), reader.waiting
+            progress.date_order = reader.date_order
             self.bytes_read += len(data)
-            if reader.header:
-                self.headers[progress.instrument] = reader.header
+            if header := reader.header:
+                for note in () if progress.instrument in self.headers else header.notes:
+                    log.info("%s", printable(f"{trail.origin}: {note}"))
+                self.headers[progress.instrument] = header
             if not trail.superseded:
                 self._readers[file] = reader
             if complete:

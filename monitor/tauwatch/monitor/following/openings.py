@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-import numpy as np
-
 from tauwatch.adapters.formats import Header, Reader
+from tauwatch.adapters.formats.files import is_newest_first
 from tauwatch.adapters.tail import Content
 from tauwatch.core.errors import UserError
 from tauwatch.core.samples import Reject, Rows
@@ -34,16 +33,19 @@ def identify(
 ) -> tuple[int, Opening] | None:
     """How many bytes it takes to reach the first row, and what they hold; None if there is none.
 
-    Bytes go in a line at a time, so that a copy of any length gives the same count.
+    Bytes go in a line at a time, so that a copy of any length gives the same count. A row that
+    waits for a later one counts too, as another file or a setting may one day spare it the wait.
     """
     reader = new_reader()
     found: list[Rows] = []
     rejects: list[Reject] = []
-    size = 0
+    size = first_held = 0
     for line in islice(_lines(content), MOST_LINES):
         size += len(line)
         batch, bad = reader.read(line)
         rejects += bad
+        if reader.waiting and not first_held:
+            first_held = size
         if found := [rows for rows in batch if length(rows)]:
             _refuse_newest_first(found, reader, content.read(size, GLANCE))
             break
@@ -58,7 +60,7 @@ def identify(
         rejects += bad
         found = [rows for rows in batch if length(rows)]
     if found:
-        return size, _opening(found[0], reader)
+        return first_held or size, _opening(found[0], reader)
     if reader.waiting:
         raise UserError(reader.waiting)
     if sum(reject.count for reject in rejects) >= (1 if settled else MOST_REJECTS):
@@ -91,8 +93,7 @@ def _opening(rows: Rows, reader: Reader) -> Opening:
 
 
 def _refuse_newest_first(found: list[Rows], reader: Reader, more: bytes) -> None:
-    times = [rows.times for rows in found + reader.read(more)[0] if rows.times is not None]
-    if times and np.sign(np.diff(np.concatenate(times))).sum() < 0:
+    if is_newest_first(found + reader.read(more)[0]):
         raise UserError(
             "its newest row comes first, so it cannot be followed; `tauwatch analyze` reads it"
         )

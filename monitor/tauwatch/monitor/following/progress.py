@@ -30,6 +30,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
     finished: bool = False  # and that line has been taken as it stood
     reader: bytes = b""
     doubt: str = ""  # why the reader holds rows back
+    date_order: tuple[int, bool] | None = None  # for the source's other files to go by
 
     @property
     def step(self) -> float | None:

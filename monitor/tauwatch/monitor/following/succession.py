@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tauwatch.adapters.tail import Kin, Name, Trail, is_rotation, kinship
+from tauwatch.adapters.tail import Kin, Name, Trail, hints_at_sequence, is_rotation, kinship
 from tauwatch.core.samples import Rows
 from tauwatch.monitor.following.instruments import Instrument, Instruments
 from tauwatch.monitor.following.openings import Opening
@@ -21,6 +21,7 @@ ROLLOVER_WAIT = 1.5  # at most, so that its late writes come in order
 OPEN_LINE_WAIT = 5.0  # if it stops within a line
 PROBATION = 3.0  # and two of its pauses, if the names do not show that it has ended
 UNKNOWN_STEP = 15.0
+USUAL_STEPS = 3  # a step of more mean steps than this was an outage
 DAY = 86400.0
 
 
@@ -82,6 +83,8 @@ class Succession:
         if kin < Kin.DATED and len(candidates) > 1:
             places = [place for place in places if _seamless(arrival, place)]
             places = places if len(places) == 1 else []
+        elif kin is Kin.UNKNOWN:
+            places = [place for place in places if not _may_resume(arrival, place)]
         place = max(places, key=lambda each: each.instrument.latest.progress.last, default=None)
         if place and place.before and place.latest:
             self._await_end(arrival, place.before, kin)
@@ -159,8 +162,7 @@ class Succession:
         if kin >= Kin.DATED:
             until = trail.touched + min(2 * trail.pause, ROLLOVER_WAIT)
         else:
-            live = progress.timed and abs(trail.touched - progress.last) < DAY
-            pause = max(trail.pause, (progress.step or UNKNOWN_STEP) if live else 0)
+            pause = max(trail.pause, (progress.step or UNKNOWN_STEP) if _was_live(before) else 0)
             until = max(trail.touched + min(2 * pause, DAY), arrival.came) + PROBATION
         if progress.open_end and not progress.finished and (trail.path or trail.drained):
             until = max(until, trail.touched + OPEN_LINE_WAIT)
@@ -200,8 +202,27 @@ def _kin(arrival: Arrival, instrument: Instrument) -> Kin:
     return Kin.COUNTED if opening.serial else kin
 
 
+def _was_live(file: Followed) -> bool:
+    """Whether its rows were written as they were measured, and not copied in later."""
+    return file.progress.timed and abs(file.trail.touched - file.progress.last) < DAY
+
+
+def _may_resume(arrival: Arrival, place: Place) -> bool:
+    """Whether nothing but its silence speaks for the file before having ended."""
+    before = place.before
+    return bool(
+        before
+        and place.latest
+        and _was_live(before)
+        and not hints_at_sequence(arrival.trail.origin, before.trail.origin)
+        and not _seamless(arrival, place)
+    )
+
+
 def _seamless(arrival: Arrival, place: Place) -> bool:
     first, before = arrival.opening.first, place.before
     if first is None or before is None:
         return False
-    return first - before.progress.last <= 2 * before.progress.widest_step
+    known = before.progress
+    usual = min(known.widest_step, max(USUAL_STEPS * (known.step or 0), PROBATION))
+    return first - known.last <= 2 * usual

@@ -3,12 +3,13 @@
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from threading import Event
 
 import msgspec
 
-from tauwatch.adapters.formats import Reader
+from tauwatch.adapters.formats import DateOrders, Reader
 from tauwatch.adapters.tail import SETTLED_AFTER, Content, Follower, Kin, Trail, kinship
 from tauwatch.core.errors import UserError
 from tauwatch.core.samples import Reject, Rows, Series
@@ -37,19 +38,21 @@ class Tailer:
         name: str,
         pattern: Path,
         positions: Mapping[str, bytes],
-        new_reader: Callable[[], Reader],
+        new_reader: Callable[..., Reader],
         selection: Selection,
         stop: Event,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self._name, self._new_reader, self.selection = name, new_reader, selection
-        self._clock = clock
+        self._name, self.selection, self._clock = name, selection, clock
+        self._orders = DateOrders()
+        self._orders_tried = 0  # how many were known when refused files were last tried
+        self._new_reader = partial(new_reader, orders=self._orders)
         self.follower = Follower(pattern, positions, self._identify, clock)
         self.instruments = Instruments(
             Followed(trail, msgspec.msgpack.decode(trail.notes, type=Progress))
             for trail in self.follower.ledger.trails.values()
         )
-        self.intake = Intake(self.follower, new_reader, selection.text_columns, stop)
+        self.intake = Intake(self.follower, self._new_reader, selection.text_columns, stop)
         self.lobby = Lobby()
         self._succession = Succession(
             self.instruments, self._is_behind, self.intake.look_ahead, clock
@@ -57,6 +60,8 @@ class Tailer:
         self._series: list[Series] = []
         for file in self.instruments.by_key.values():
             self.intake.track(file)
+            if file.progress.date_order:
+                self._orders.learn(*file.progress.date_order)
             if file.progress.doubt and file.trail.path:  # new settings may have settled it
                 self.follower.ledger.update(file.trail, unread=True)
 
@@ -65,13 +70,17 @@ class Tailer:
         for trail, opening in follower.poll():
             self.lobby.add(Arrival(trail, opening, trail.touched))
         self._read_on()
+        if len(self._orders) > self._orders_tried:
+            self._orders_tried = len(self._orders)
+            refused = follower.troubles.refused
+            follower.try_again([path for path in refused if "day_first" in refused[path]])
         more = follower.surveying or self._admit_arrivals()
         positions = follower.ledger.take_positions()
         for key, position in positions.items():
             if position is None:
                 self.intake.unfinished.discard(self.instruments.by_key[key])
                 self.instruments.remove(self.instruments.by_key[key])
-        rejects = follower.troubles.take_rejects() + self.selection.take_rejects()
+        rejects = follower.troubles.take_rejects(follower.surveying) + self.selection.take_rejects()
         rejects = [Reject(each.reason, printable(each.detail), each.count) for each in rejects]
         series, self._series = self._series, []
         return Delivery(series, positions, rejects, more or bool(self._due()))

@@ -9,7 +9,7 @@ import numpy as np
 
 from tauwatch.adapters.store.batch import Batch
 from tauwatch.adapters.store.feeds import FeedRecord
-from tauwatch.core.samples import ABSENT_BITS, Reject, Series
+from tauwatch.core.samples import ABSENT_BITS, Reject, Series, filled
 from tauwatch.monitor.names import safe_name
 from tauwatch.monitor.settings import Settings
 
@@ -49,7 +49,8 @@ class Routes:
     def newcomers(self, source: str, series: Iterable[Series]) -> list[str]:
         """The names that would make new feeds, as far as there is room."""
         known = self._by_source[source]
-        names = dict.fromkeys(each.feed for each in series if each.feed not in known)
+        unknown = (each for each in series if each.feed not in known)
+        names = dict.fromkeys(each.feed for each in unknown if filled(each.values).any())
         new = [name for name in names if self._name_for(source, name) not in self._by_name]
         return new[: max(0, self._settings.limits.feeds - len(self._by_name))]
 
@@ -71,6 +72,8 @@ class Routes:
             if times is None:
                 raise ValueError(f"{source} gave {each.feed} without times")
             record = plan.records.get(each.feed) or known.get(each.feed)
+            if record is None and self._is_too_early(source, each):
+                continue
             if record is None and not (record := self._find(plan, source, each, primed)):
                 refused += int((np.asarray(values, float).view(np.int64) != ABSENT_BITS).sum())
                 example = each.feed
@@ -95,6 +98,11 @@ class Routes:
         for record in plan.records.values():
             self._by_name[record.name] = record
             self._orphans.pop(record.name, None)
+
+    def _is_too_early(self, source: str, series: Series) -> bool:
+        """A field that has only ever been null is no feed."""
+        is_new = self._name_for(source, series.feed) not in self._by_name
+        return is_new and not filled(series.values).any()
 
     def _find(
         self, plan: Plan, source: str, series: Series, primed: Mapping[str, float | None]

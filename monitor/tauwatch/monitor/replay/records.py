@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from tauwatch.adapters.formats import Header, Profile, ReadSettings, read_file
+from tauwatch.adapters.formats import DateOrders, Header, Profile, ReadSettings, read_file
 from tauwatch.core.alert import iso_time
 from tauwatch.core.errors import UserError
-from tauwatch.core.samples import Reject, Rows, Series
+from tauwatch.core.samples import Reject, Rows, Series, filled
 from tauwatch.core.settings import FeedSettings
 from tauwatch.monitor.replay.summary import Replay
 from tauwatch.monitor.selection import Selection, SelectionSettings
@@ -50,7 +50,7 @@ def analyse(
     """A record with a file that cannot be read gives no figures, since they would mislead."""
     record = _Record(job, workers, progress, make)
     try:
-        for path in _in_time_order(job):
+        for path in _in_time_order(job, record.orders):
             record.read(path)
     except UserError as error:
         return Outcome(errors=[str(error)])
@@ -65,19 +65,27 @@ def _naming(path: Path) -> Iterator[None]:
         raise UserError(f"{path}: {error}") from None
 
 
-def _in_time_order(job: Job) -> Sequence[Path]:
+def _in_time_order(job: Job, orders: DateOrders) -> Sequence[Path]:
     """As given, unless every file has times."""
     if len(job.paths) == 1 or not all(path.is_file() for path in job.paths):
         return job.paths
-    starts = {}
-    for path in job.paths:
+
+    def start(path: Path) -> float:
         with _naming(path):
-            batches = read_file(path, job.reading, job.profiles)
+            batches = read_file(path, job.reading, job.profiles, orders=orders)
             first = next((rows for found, _ in batches for rows in found), None)
-        if first is None or first.times is None:
-            return job.paths
-        starts[path] = first.times[0]
-    return sorted(starts, key=starts.__getitem__)
+        return math.nan if first is None or first.times is None else first.times[0]
+
+    starts, doubtful = {}, []
+    for path in job.paths:
+        try:
+            starts[path] = start(path)
+        except UserError:
+            doubtful.append(path)  # a later file may show whether its day or month is first
+    starts |= {path: start(path) for path in doubtful}
+    if any(map(math.isnan, starts.values())):
+        return job.paths
+    return sorted(job.paths, key=starts.__getitem__)
 
 
 class _Record:
@@ -86,6 +94,7 @@ class _Record:
     ) -> None:
         self._job, self._workers, self._progress = job, workers, progress
         self._make = make
+        self.orders = DateOrders()
         self._selection = Selection(job.selection)
         self._replays: dict[str, Replay] = {}
         self._paths: list[str] = []
@@ -101,7 +110,7 @@ class _Record:
         wanted, describe = set(job.columns) or None, self._headers.append
         with _naming(path):
             batches = read_file(
-                path, job.reading, job.profiles, text, wanted, self._progress, describe
+                path, job.reading, job.profiles, text, wanted, self._progress, describe, self.orders
             )
             for found, rejects in batches:
                 for rows in found:
@@ -136,6 +145,9 @@ class _Record:
             self._start = min(self._start, float(np.min(rows.times)))
             self._end = max(self._end, float(np.max(rows.times)))
         series = self._selection.apply(self._job.source, rows, None)
+        series = [
+            each for each in series if each.feed in self._replays or filled(each.values).any()
+        ]
         replays = [self._replay_of(each) for each in series]
         # Short series cost less than handing them to a thread.
         spread = len(series) > 1 and len(series[0].values) > 2000

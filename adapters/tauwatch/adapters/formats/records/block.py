@@ -74,8 +74,3 @@ def is_unit(text: str) -> bool:
 
 def as_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def quoted(value: object) -> str:
-    """The start of a value, for a message."""
-    return repr(value[:60] if isinstance(value, str | bytes) else value)[:70]

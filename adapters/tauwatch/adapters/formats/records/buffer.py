@@ -98,7 +98,6 @@ class Records:
     ) -> None:
         self.clock = Clock(settings)
         self.previous: dict[str, float] = {}  # each topic's last time, in a zone that is set
-        self._zoned = settings.timezone is not None
         self._text_columns = tuple(text_columns)
         self._nested = Nested(self.clock, self._text_columns, arrays, keep_metadata)
         self._open: dict[str | tuple[str, str], _Run] = {}
@@ -109,7 +108,7 @@ class Records:
             document = _decode_json(data)
         except (ValueError, RecursionError):
             document = _decode_loosely(data)
-        if self._zoned:
+        if self.clock.zoned:
             self.turn_to(topic, arrived)
         if type(document) is list and senml.is_senml(document):
             return self.add(senml.blocks(document, self._text_columns), topic, arrived)
@@ -144,7 +143,7 @@ class Records:
                 run = self._open[key] = _Run(topic, block)
                 run.add(block, arrived)
                 self._tables.append(run)
-        if self._zoned and blocks and blocks[-1].times:
+        if self.clock.zoned and blocks and blocks[-1].times:
             if len(self.previous) > MOST_TOPICS:
                 self.previous.clear()
             self.previous[topic] = blocks[-1].times[-1]

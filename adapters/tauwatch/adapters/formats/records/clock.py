@@ -5,7 +5,9 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from tauwatch.adapters.formats import stamps, times
-from tauwatch.adapters.formats.records.block import NUMBER, Unreadable, quoted
+from tauwatch.adapters.formats.dialects import UNCLEAR_ZONE
+from tauwatch.adapters.formats.records.block import NUMBER, Unreadable, number
+from tauwatch.adapters.formats.rejects import quoted
 from tauwatch.adapters.formats.settings import ReadSettings
 
 YEAR = 365 * 86400
@@ -18,12 +20,17 @@ class Clock:
         self.columns = (named,) if isinstance(named, str) else named  # None: found by their names
         self.off = self.columns == ("none",)
         self.previous = -math.inf  # tells which of autumn's repeated hours is meant
+        self.zoned = settings.timezone is not None
         self._zone = UTC if settings.timezone is None else times.zone(settings.timezone)
         self._format = settings.time_format
         self._day_first = settings.day_first
 
     def seconds(self, value: object) -> float | None:
         """None where the value tells no date: a count since power-on, or a clock not yet set."""
+        if self._format in times.COUNTS and (count := number(value)) > 0:
+            origin, unit = times.COUNTS[self._format]
+            wall = round((count - origin) * unit, 3) if count < 1e10 / unit else 0
+            return self._of((round(wall * stamps.MICROS), False)) if wall > YEAR else None
         if type(value) is not str:
             return times.to_seconds(value)
         value = value.strip()
@@ -70,6 +77,8 @@ class Clock:
     def _spelt(self, text: str) -> float | None:
         if not text or stamps.is_time_of_day(text) or NUMBER.fullmatch(text):
             return None
+        if not self.zoned and UNCLEAR_ZONE.search(text):
+            raise Unreadable("bad_time", f"the zone in {quoted(text)} is unclear; set timezone")
         day_first = self._day_first
         if day_first is None and stamps.order(text):
             # Were the 13th read unasked, the trouble would show only on the 1st of next month.

@@ -10,9 +10,9 @@ from tauwatch.adapters.formats.records.block import (
     Unreadable,
     check_names,
     number,
-    quoted,
 )
 from tauwatch.adapters.formats.records.clock import Clock
+from tauwatch.adapters.formats.rejects import quoted
 from tauwatch.adapters.formats.settings import ReadSettings
 from tauwatch.adapters.formats.stamps import is_date_alone, is_stamp, is_time_of_day
 from tauwatch.adapters.formats.times import is_bookkeeping, is_time_name
@@ -21,7 +21,7 @@ from tauwatch.core.samples import ABSENT, BLANK
 # Signs that a comma may have cut a number in two, as in `21,5 °C` and `T: 21,5`.
 _DECIMAL_COMMA = re.compile(r"[+-]?\d++,\d++(?:\s|$)")
 _ENDS_IN_NUMBER = re.compile(r"[\s:=][+-]?\d++$")
-_GROUPED = re.compile(r"[+-]?\d{1,3}([,.'\s])\d{3}(?:\1\d{3})*+(?:[.,]\d++)?")
+_DRESSED = re.compile(r"[+-]?\d{1,3}([,.'\s])\d{3}(?:\1\d{3})*+(?:[.,]\d++)?|\(\d[\d.,]*+\)")
 
 
 class Delimited:
@@ -118,8 +118,8 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 def _number(cell: str) -> float:
     value = number(cell.replace("−", "-")) if cell else BLANK
-    if value is ABSENT and _GROUPED.fullmatch(cell):
-        raise Unreadable("bad_number", f"{quoted(cell)} has separators between its thousands")
+    if value is ABSENT and _DRESSED.fullmatch(cell):
+        raise Unreadable("bad_number", f"{quoted(cell)} has brackets or thousands separators")
     return value
 
 

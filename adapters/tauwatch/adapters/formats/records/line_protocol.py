@@ -3,8 +3,9 @@
 import re
 from functools import lru_cache
 
-from tauwatch.adapters.formats.records.block import NUMBER, Block, Unreadable, check_names, quoted
+from tauwatch.adapters.formats.records.block import NUMBER, Block, Unreadable, check_names
 from tauwatch.adapters.formats.records.clock import Clock
+from tauwatch.adapters.formats.rejects import quoted
 from tauwatch.adapters.formats.times import is_bookkeeping
 
 # Possessive throughout, so that the time is linear in any line.

@@ -15,12 +15,12 @@ from tauwatch.adapters.formats.records.block import (
     as_text,
     check_names,
     number,
-    quoted,
     too_deep,
     too_many_fields,
 )
 from tauwatch.adapters.formats.records.clock import Clock
 from tauwatch.adapters.formats.records.keys import Shape
+from tauwatch.adapters.formats.rejects import quoted
 from tauwatch.core.samples import ABSENT
 
 Arrays: TypeAlias = Literal["samples", "channels"] | None

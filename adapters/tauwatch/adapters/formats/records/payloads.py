@@ -4,14 +4,15 @@ import re
 from collections.abc import Sequence
 
 from tauwatch.adapters.formats.reader import Reader
-from tauwatch.adapters.formats.records.block import NUMBER, Block, Unreadable, check_names, quoted
+from tauwatch.adapters.formats.records.block import NUMBER, Block, Unreadable, check_names
 from tauwatch.adapters.formats.records.buffer import Records, Table
 from tauwatch.adapters.formats.records.delimited import Delimited
 from tauwatch.adapters.formats.records.line_protocol import is_line_protocol
 from tauwatch.adapters.formats.records.nested import Arrays
+from tauwatch.adapters.formats.rejects import quoted
 from tauwatch.adapters.formats.settings import ReadSettings
 from tauwatch.core.errors import UserError
-from tauwatch.core.samples import Reject
+from tauwatch.core.samples import Reject, Tally
 
 # What Zigbee2MQTT, Home Assistant and Tasmota publish about devices, and not from them.
 _ANNOUNCEMENT = re.compile(
@@ -40,7 +41,7 @@ class Payloads:
         self._records = Records(settings, text, arrays=arrays, keep_metadata=keep_metadata)
         self._delimited = Delimited(settings, tuple(columns), self._records.clock, text)
         self._bare = not columns
-        self._rejects: dict[str, Reject] = {}
+        self._rejects = Tally()
 
     def add(self, topic: str, payload: bytes, arrived: float) -> None:
         if _ANNOUNCEMENT.match(topic) and not self._keep_metadata:
@@ -54,15 +55,17 @@ class Payloads:
             else:
                 kind, found = self._add_text(topic, payload, arrived)
             if not found:
-                raise Unreadable("no_numbers", f"{quoted(payload)} holds no measurement")
+                raise Unreadable(
+                    "no_numbers",
+                    f"{quoted(payload[:250].decode(errors='replace'))} holds no measurement",
+                )
             self.kinds.add(kind)
         except Unreadable as error:
-            self._reject(topic, Reject(error.reason, str(error)))
+            self._rejects.add(error.reason, f"{topic}: {error}")
 
     def take(self) -> tuple[list[Table], list[Reject]]:
         """What was added since the last call. Rejects are summed by reason."""
-        rejects, self._rejects = list(self._rejects.values()), {}
-        return self._records.take(), rejects
+        return self._records.take(), self._rejects.take()
 
     def _add_text(self, topic: str, payload: bytes, arrived: float) -> tuple[str, bool]:
         encoding = self._settings.encoding
@@ -101,10 +104,5 @@ class Payloads:
             self._records.add_rows(rows, topic, arrived)
         for _, rejects in parts:
             for reject in rejects:
-                self._reject(topic, reject)
+                self._rejects.add(reject.reason, f"{topic}: {reject.detail}", reject.count)
         return bool(tables)
-
-    def _reject(self, topic: str, reject: Reject) -> None:
-        first = self._rejects.get(reject.reason)
-        detail, count = (first.detail, first.count) if first else (f"{topic}: {reject.detail}", 0)
-        self._rejects[reject.reason] = Reject(reject.reason, detail, count + reject.count)

@@ -8,9 +8,9 @@ from tauwatch.adapters.formats.records.block import (
     check_names,
     is_unit,
     number,
-    quoted,
 )
 from tauwatch.adapters.formats.records.keys import text_of
+from tauwatch.adapters.formats.rejects import quoted
 from tauwatch.adapters.formats.times import to_seconds
 from tauwatch.core.samples import ABSENT
 
