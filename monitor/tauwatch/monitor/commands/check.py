@@ -1,11 +1,10 @@
 """`tauwatch check`: validates the settings, and shows what each source gives."""
 
-from pathlib import Path
 from typing import Annotated, cast
 
 import typer
 
-from tauwatch.core.errors import UserError
+from tauwatch.monitor.commands.shared_flags import Brokers, Config, Globs, refuse_extra_arguments
 
 app = typer.Typer()
 
@@ -15,17 +14,9 @@ PIPED_WIDTH = 400
 @app.command(context_settings={"allow_extra_args": True})
 def check(
     context: typer.Context,
-    config: Annotated[
-        Path | None, typer.Argument(metavar="[CONFIG.toml]", help="A settings file.")
-    ] = None,
-    mqtt: Annotated[
-        list[str] | None,
-        typer.Option(metavar="URL", help="Preview mqtt://HOST:PORT/FILTER. May be repeated."),
-    ] = None,
-    file: Annotated[
-        list[str] | None,
-        typer.Option(metavar="GLOB", help="Preview these files (quote it). May be repeated."),
-    ] = None,
+    config: Config = None,
+    mqtt: Brokers = None,
+    file: Globs = None,
     seconds: Annotated[
         float, typer.Option(min=0.1, max=86400, help="How long to listen to, or read, a source.")
     ] = 5,
@@ -34,8 +25,7 @@ def check(
 
     Exits with 1 if a source needs attention, and with 2 if a setting is refused.
     """
-    if context.args:
-        raise UserError("give one settings file at most, and put quotes around the glob of --file")
+    refuse_extra_arguments(context)
     from rich.console import Console
 
     from tauwatch.monitor.flags import gather

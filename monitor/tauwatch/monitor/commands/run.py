@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from tauwatch.core.errors import UserError
+from tauwatch.monitor.commands.shared_flags import Brokers, Config, Globs, refuse_extra_arguments
 
 app = typer.Typer()
 
@@ -26,17 +26,9 @@ class Level(StrEnum):
 @app.command(context_settings={"allow_extra_args": True})
 def run(
     context: typer.Context,
-    config: Annotated[
-        Path | None, typer.Argument(metavar="[CONFIG.toml]", help="A settings file.")
-    ] = None,
-    mqtt: Annotated[
-        list[str] | None,
-        typer.Option(metavar="URL", help="Watch mqtt://HOST:PORT/FILTER. May be repeated."),
-    ] = None,
-    file: Annotated[
-        list[str] | None,
-        typer.Option(metavar="GLOB", help="Follow these files (quote it). May be repeated."),
-    ] = None,
+    config: Config = None,
+    mqtt: Brokers = None,
+    file: Globs = None,
     state: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where feeds and alerts are kept.")
     ] = None,
@@ -46,8 +38,7 @@ def run(
     log_level: Annotated[Level, typer.Option(help="The least that is logged.")] = Level.INFO,
 ) -> None:
     """Watch live feeds. Flags add to the settings file, and are enough without one."""
-    if context.args:
-        raise UserError("give one settings file at most, and put quotes around the glob of --file")
+    refuse_extra_arguments(context)
     # Before the slow imports. A handler may interrupt anything, and this queue allows for that.
     signals: queue.SimpleQueue[int] = queue.SimpleQueue()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

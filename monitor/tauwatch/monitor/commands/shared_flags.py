@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 import typer
@@ -11,6 +12,24 @@ from tauwatch.core.errors import UserError
 
 Given: TypeAlias = dict[str, Any]  # the flags that were given, by their settings' keys
 Command: TypeAlias = Callable[..., None]
+
+Config: TypeAlias = Annotated[
+    Path | None, typer.Argument(metavar="[CONFIG.toml]", help="A settings file.")
+]
+Brokers: TypeAlias = Annotated[
+    list[str] | None,
+    typer.Option(metavar="URL", help="Listen to mqtt://HOST:PORT/FILTER. May be repeated."),
+]
+Globs: TypeAlias = Annotated[
+    list[str] | None,
+    typer.Option(metavar="GLOB", help="Follow these files (quote it). May be repeated."),
+]
+
+
+def refuse_extra_arguments(context: typer.Context) -> None:
+    """They come from a glob that the shell has expanded."""
+    if context.args:
+        raise UserError("give one settings file at most, and put quotes around the glob of --file")
 
 
 def with_flags(**groups: Callable[..., Given]) -> Callable[[Command], Command]:
