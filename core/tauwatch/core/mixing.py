@@ -1,9 +1,9 @@
 """Whether the entropies' order is reversed beyond chance.
 
 R̄ alone cannot say: where the traces do not separate, as on noise, their order is chance. The
-evidence is the slope of √(1 − PE) over log τ, divided by its block-jackknife error. The root makes
-the error the same near noise, where mixed signals lie, as far from it. Spans of up to eight
-windows let weak but steady reversal add up.
+evidence is the slope of √(1 − PE) over −1/τ, divided by its block-jackknife error. Mixing acts most
+on the shortest strides, and the root makes the error the same near noise, where mixed signals lie,
+as far from it. Spans of up to eight windows let weak but steady reversal add up.
 """
 
 import math
@@ -57,7 +57,7 @@ class Verdict(NamedTuple):
 class Scales(NamedTuple):
     weight: NDArray[np.int64]
     unit: Floats
-    levers: Floats  # log τ, centred
+    levers: Floats  # −1/τ, centred
 
 
 @kernel
@@ -224,7 +224,7 @@ class MixingJudge:
 
     def __init__(self, settings: FeedSettings) -> None:
         self.needed = NEEDED[settings.sensitivity]
-        levers = np.log(settings.taus)
+        levers = -1 / np.array(settings.taus)
         weight, _, unit = ordinal.tables(settings.order, KEPT * settings.block)
         self.scales = Scales(weight, unit, levers - levers.mean())
         self.state: NDArray[np.void] = np.zeros(1, STATE)
