@@ -9,6 +9,7 @@ import sys
 
 import pytest
 from numba.extending import is_jitted
+from support import ROOT
 
 import tauwatch.core
 
@@ -46,3 +47,8 @@ def test_a_damaged_cache_is_compiled_anew_and_mended(tmp_path):
     for file in tmp_path.rglob("*.nb?"):
         file.write_bytes(b"")
     assert [run(), run()] == ["0.75 1\n", "0.75 0\n"]
+
+
+def test_the_library_pages_example_runs():
+    result = doctest.testfile(str(ROOT / "docs" / "library.md"), module_relative=False)
+    assert (result.failed, result.attempted > 0) == (0, True)
