@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from rig import Rig, eventful
+from support import wait_for
 from tauwatch.core.settings import FeedSettings
+from tauwatch.monitor.feed_groups import Archive, FeedGroup
 from tauwatch.monitor.pages.live import LivePages
 from tauwatch.monitor.settings import Retention, Settings
 
@@ -84,6 +86,26 @@ def test_new_settings_keep_the_signal(make):
     play(rig, times[5000:], values[5000:])
     found = chart(rig)
     assert (found["signal"]["position"][0], len(found["entropy"]["pe"])) == (0, 4)
+
+
+def test_an_archive_is_part_of_it(make, tmp_path):
+    times, values = eventful(5)
+    path = tmp_path / "archive.csv"
+    rows = np.column_stack((times, values))[:3000]
+    np.savetxt(path, rows, "%.12g", ",", header="time,x", comments="")
+    rig = make(feeds=(FeedGroup(("x",), archive=Archive(path)),))
+    play(rig, times[3000:3010], values[3000:3010])
+    rig.restart()
+    rig.work()
+    assert (chart(rig)["signal"]["time"][0], chart(rig)["end"]) == (times[0], 3010)
+
+
+def test_it_goes_with_a_retired_feed(make):
+    rig = make()
+    play(rig, *eventful(6))
+    rig.restart(clean=True, retention=Retention(silent_feed_days=1e-7))
+    wait_for(lambda: not rig.work())
+    assert rig.query("SELECT * FROM charts") == []
 
 
 def test_a_damaged_history_is_set_aside_and_begins_anew(make):

@@ -1,6 +1,7 @@
 """The parts that the status page and the report have in common, as plain values."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from tauwatch.core import sketch
@@ -23,7 +24,7 @@ _MEANINGS = {
 }
 _ACTIONS = {
     State.WARMING: "Wait for more samples.",
-    State.NORMAL: "Nothing to do.",
+    State.NORMAL: "Keep the sampling as it is.",
     State.UNRESOLVED: "Nothing, unless you expected a smooth signal here.",
     State.STUCK: "Check the sensor and its link to the logger.",
     State.MISSING: "Check the sensor, its power and its cable.",
@@ -31,12 +32,13 @@ _ACTIONS = {
 }
 
 
-def verdict(state: State, reason: str, advice: str | None) -> dict[str, str]:
+def verdict(state: State, reason: str, advice: str | None) -> dict[str, Any]:
     """What a state means, and what to do."""
     if advice and state is not State.MIXED:
         advice = f"if the reversal is real, {advice}"
     return {
         "state": state,
+        "urgent": bool(advice) or state in (State.STUCK, State.MISSING, State.STALE),
         "meaning": _MEANINGS[state].format(reason=reason.partition("; ")[0]),
         "action": f"{advice[0].upper()}{advice[1:]}." if advice else _ACTIONS.get(state, ""),
     }
@@ -55,6 +57,12 @@ def alert_full(alert: Alert) -> dict[str, Any]:
         "values": alert.excerpt.values,
     }
     return alert_brief(alert) | {key: getattr(alert, key) for key in keys} | {"excerpt": excerpt}
+
+
+def past_curve(newest_first: Iterable[Alert]) -> list[float | None] | None:
+    """R̄ by bin size when the feed was last mixed."""
+    mixings = (alert for alert in newest_first if alert.kind is Kind.MIXING_ONSET)
+    return next((alert.evidence.get("rbar_by_bin_size") for alert in mixings), None)
 
 
 def separating(alert: Alert) -> dict[str, Any] | None:

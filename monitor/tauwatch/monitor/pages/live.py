@@ -27,6 +27,7 @@ RECENT_ALERTS = 8
 MOST_PATTERNS = 1000
 WORST_FIRST = ("stale", "missing", "stuck", "mixed", "unresolved", "warming", "normal")
 _RANKS = {State(name): rank for rank, name in enumerate(WORST_FIRST)}
+_WITHOUT_MEASURES = (State.STALE, State.MISSING)  # theirs are of older samples
 
 Query = Mapping[str, str]
 
@@ -60,19 +61,19 @@ class LivePages:
         return {"trouble": self._unhealthy(), "now": time.time(), "page": found}
 
     def _overview(self, view: View, query: Query) -> dict[str, Any]:
-        words, stale = query.get("q", "").casefold().split(), view.alerts.stale
+        words = set(query.get("q", "").casefold().split())
         active: dict[str, list[Kind]] = defaultdict(list)
         for name, kind in sorted(view.alerts.active):
             active[name].append(kind)
         found = [feed for feed in view.feeds if not words or _matches(feed, words)]
-        states = [State.STALE if f.name in stale else f.status.state for f in found]
+        states = [_state(feed, view) for feed in found]
         wanted = query.get("state")
         ranked = [
             (feed.name not in active, _RANKS[state], feed.name, feed)
             for feed, state in zip(found, states, strict=True)
             if not wanted or state == wanted
         ]
-        asked = int(query["from"]) if query.get("from", "").isdecimal() else 0
+        asked = int(query["from"][:9]) if query.get("from", "").isdecimal() else 0
         first = max(min(asked, len(ranked) - 1), 0) // PAGE_SIZE * PAGE_SIZE
         shown = [feed for *_, feed in heapq.nsmallest(first + PAGE_SIZE, ranked)[first:]]
         with self._database.read() as connection:
@@ -136,40 +137,46 @@ class LivePages:
             chart = _stored_chart(connection, feed).then(unsaved).thinned()
             recent = alerts.latest(connection, content.MOST_ALERTS, name)
         status, figures = feed.status, _figures(feed, view)
-        current = figures["state"] is not State.STALE
+        current = figures["state"] not in _WITHOUT_MEASURES
         found = status.mixing if current else None
-        return (
-            figures
-            | content.verdict(figures["state"], status.reason, figures["advice"])
-            | {
-                "source": feed.source,
-                "unit": feed.unit,
-                "labels": dict(feed.labels),
-                "samples": status.samples,
-                "missing": status.missing,
-                "interval": status.interval and wording.duration(status.interval),
-                "pe": status.pe if current else None,
-                "curve": found and found.curve,
-                "scale": found and found.scale,
-                "chart": content.chart_columns(_up_to_now(chart, feed)),
-                "alerts": [content.alert_brief(alert) for alert in recent],
-            }
-        )
+        return figures | {
+            "source": feed.source,
+            "unit": feed.unit,
+            "labels": dict(feed.labels),
+            "samples": status.samples,
+            "missing": status.missing,
+            "interval": status.interval and wording.duration(status.interval),
+            "irreversibility": feed.irreversibility if current else None,
+            "resemblance": [(p.name, p.resemblance if current else None) for p in status.patterns],
+            "pe": status.pe if current else None,
+            "curve": found and found.curve,
+            "scale": found and found.scale,
+            "past_curve": content.past_curve(recent),
+            "chart": content.chart_columns(_up_to_now(chart, feed)),
+            "alerts": [content.alert_brief(alert) for alert in recent],
+        }
 
 
-def _matches(feed: FeedView, words: list[str]) -> bool:
+def _matches(feed: FeedView, words: set[str]) -> bool:
     text = " ".join((feed.name, feed.source, *feed.labels.values())).casefold()
     return all(word in text for word in words)
 
 
+def _state(feed: FeedView, view: View) -> State:
+    return State.STALE if feed.name in view.alerts.stale else feed.status.state
+
+
 def _figures(feed: FeedView, view: View) -> dict[str, Any]:
-    """A stale feed's measures are unknown, as they are in the metrics."""
-    status = feed.status
-    facts = {"name": feed.name, "warmup": status.warmup, "last_time": status.last_time}
-    if feed.name in view.alerts.stale:
-        return facts | {"state": State.STALE, "rbar": None, "apen": None, "advice": None}
-    advice = status.mixing and wording.advice(status.mixing, status.interval)
-    return facts | {"state": status.state, "rbar": status.rbar, "apen": feed.apen, "advice": advice}
+    status, state = feed.status, _state(feed, view)
+    current = state not in _WITHOUT_MEASURES
+    advice = wording.advice(status.mixing, status.interval) if status.mixing and current else None
+    return content.verdict(state, status.reason, advice) | {
+        "name": feed.name,
+        "warmup": status.warmup,
+        "last_time": status.last_time,
+        "rbar": status.rbar if current else None,
+        "apen": feed.apen if current else None,
+    }
 
 
 def _stored_chart(connection: Connection, feed: FeedView) -> Chart:

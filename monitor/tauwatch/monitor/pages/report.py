@@ -40,9 +40,9 @@ class _Drawn(Replay):
         )
         sentence = None
         if chosen := found.at(scale if scale != 1 else None) or found.least_complex:
-            where = "at the mixing scale, in" if chosen.size == scale else "in"
+            where = "At the mixing scale" if chosen.size == scale else "Of these reductions"
             sentence = (
-                f"Over the last {len(values):,} samples, “{chosen.best}” {where} bins of "
+                f"From the last {len(values):,} samples. {where}, “{chosen.best}” in bins of "
                 f"{chosen.size} leaves the least complex series"
             )
             rivals = " and ".join(f"“{method}”" for method in chosen.rivals)
@@ -108,7 +108,7 @@ def _page(feed: dict[str, Any], points: int, excerpts: int) -> dict[str, Any]:
         | ({"pattern": content.separating(alert)} if i < excerpts else {"excerpt": None})
         for i, alert in enumerate(alerts[::-1][: content.MOST_ALERTS])
     ]
-    keys = ("file", "unit", "samples", "missing", "rbar", "apen", "advice")
+    keys = ("file", "unit", "samples", "missing", "rbar", "apen")
     return (
         {key: feed[key] for key in keys}
         | content.verdict(State(feed["verdict"]), feed["reason"], feed["advice"])
@@ -118,6 +118,7 @@ def _page(feed: dict[str, Any], points: int, excerpts: int) -> dict[str, Any]:
             "pe": feed["last"]["pe"],
             "mean_pe": feed["pe"],
             "curve": feed["rbar_by_bin_size"],
+            "past_curve": content.past_curve(reversed(alerts)),
             "scale": feed["mixing_scale"],
             "chart": content.chart_columns(chart.thinned(points)),
             "alerts": newest[::-1],

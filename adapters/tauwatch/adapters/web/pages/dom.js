@@ -48,26 +48,50 @@ function table(columns, rows, kind = "") {
       ? h("th", { scope: "row" }, content)
       : h("td", { class: columns[i][1], "data-label": columns[i][0] }, content);
   const headings = columns.map(([name, style]) => h("th", { scope: "col", class: style }, name));
-  return h("table", { class: kind },
+  return h(
+    "table",
+    { class: kind },
     h("thead", {}, h("tr", {}, headings)),
-    h("tbody", {}, rows.map((row) => h("tr", {}, row.map(cell)))));
+    h(
+      "tbody",
+      {},
+      rows.map((row) => h("tr", {}, row.map(cell))),
+    ),
+  );
 }
 
 const facts = (pairs) =>
-  h("dl", { class: "facts" }, pairs.filter((pair) => pair && pair[1]).map(([name, value]) =>
-    h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+  h(
+    "dl",
+    { class: "facts" },
+    pairs
+      .filter((pair) => pair && pair[1])
+      .map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
+  );
 const note = (...words) => h("p", { class: "note" }, words);
 const card = (title, ...children) =>
   h("section", { class: "card" }, title && h("h2", {}, title), children);
 
 // Each state has a sign and a word as well as a colour.
 const SIGNS = {
-  normal: "✓", warming: "◔", unresolved: "?", mixed: "⇅", stuck: "=", missing: "∅", stale: "✕",
-  up: "✓", down: "✕", open: "!",
+  normal: "✓",
+  warming: "◔",
+  unresolved: "?",
+  mixed: "⇅",
+  stuck: "=",
+  missing: "∅",
+  stale: "✕",
+  up: "✓",
+  down: "✕",
+  open: "!",
 };
 const badge = (state, words = state) =>
-  h("span", { class: `badge ${state}` },
-    SIGNS[state] && h("span", { "aria-hidden": "true" }, SIGNS[state]), words);
+  h(
+    "span",
+    { class: `badge ${state}` },
+    SIGNS[state] && h("span", { "aria-hidden": "true" }, SIGNS[state]),
+    words,
+  );
 
 const feedLink = (name) => h("a", { href: `feed?${new URLSearchParams({ name })}` }, name);
 const alertAddress = (alert) => `alert?id=${alert.id}`;

@@ -4,8 +4,12 @@ const UNKNOWN = "–";
 const DAY = 86400;
 const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
 const KINDS = {
-  mixing_onset: "Mixing", instrument_change: "Instrument change", stuck: "Stuck",
-  missing: "Missing values", stale: "Stale", cadence_change: "Cadence change",
+  mixing_onset: "Mixing",
+  instrument_change: "Instrument change",
+  stuck: "Stuck",
+  missing: "Missing values",
+  stale: "Stale",
+  cadence_change: "Cadence change",
   pattern_match: "Pattern match",
 };
 
@@ -16,7 +20,8 @@ const fixed = (number, digits = 2) => number?.toFixed(digits) ?? UNKNOWN;
 
 function figure(number, digits = 7) {
   if (number == null) return UNKNOWN;
-  const rounded = Number(number.toPrecision(digits)), size = Math.abs(rounded);
+  const rounded = Number(number.toPrecision(digits)),
+    size = Math.abs(rounded);
   return size && (size >= 1e10 || size < 1e-4) ? rounded.toExponential() : String(rounded);
 }
 
@@ -28,14 +33,21 @@ const when = (time, sample) => moment(time) ?? `sample ${whole(sample)}`;
 function ago(time, now) {
   if (!isDate(time)) return UNKNOWN;
   const seconds = Math.abs(now - time);
-  const units = [["years", 365.25 * DAY], ["days", DAY], ["h", 3600], ["min", 60], ["s", 1]];
+  const units = [
+    ["years", 365.25 * DAY],
+    ["days", DAY],
+    ["h", 3600],
+    ["min", 60],
+    ["s", 1],
+  ];
   const [unit, size] = units.find(([, size]) => seconds >= 2 * size) ?? [];
   const words = unit && `${Math.floor(seconds / size)} ${unit} ${time > now ? "ahead" : "ago"}`;
   return h("time", { datetime: iso(time), title: moment(time) }, words ?? "just now");
 }
 
 function multiples(low, high, step) {
-  const first = Math.ceil(low / step - 1e-9), count = Math.floor(high / step + 1e-9) - first + 1;
+  const first = Math.ceil(low / step - 1e-9),
+    count = Math.floor(high / step + 1e-9) - first + 1;
   return Array.from({ length: Math.min(count, 50) || 0 }, (_, i) => (first + i) * step);
 }
 
@@ -48,7 +60,9 @@ function roundStep(least) {
 
 function numberTicks(low, high, count) {
   const step = roundStep(high / count - low / count);
-  return multiples(low, high, step).map((at) => [at, figure(at, 14)]);
+  const places = multiples(low, high, step);
+  if (places.length < 2 && count < 6) return numberTicks(low, high, 2 * count);
+  return places.map((at) => [at, figure(at, 14)]);
 }
 
 function wholeTicks(low, high, count) {
@@ -60,12 +74,17 @@ function timeTicks(low, high, count) {
   const least = (high - low) / count;
   if (least > 14 * DAY) return monthTicks(low, high, least / (30.4 * DAY));
   const steps = [1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 10800, 21600, 43200];
-  const step = least < 0.5
-    ? Math.max(roundStep(least), 0.001)
-    : [...steps, DAY, 2 * DAY, 4 * DAY, 7 * DAY, 14 * DAY].find((step) => step >= least);
+  const step =
+    least < 0.5
+      ? Math.max(roundStep(least), 0.001)
+      : [...steps, DAY, 2 * DAY, 4 * DAY, 7 * DAY, 14 * DAY].find((step) => step >= least);
   return multiples(low, high, step).map((at) => {
-    const text = iso(at), date = `${Number(text.slice(8, 10))} ${MONTHS[text.slice(5, 7) - 1]}`;
-    return [at, at % DAY ? text.slice(step < 1 ? 14 : 11, step < 1 ? 23 : step < 60 ? 19 : 16) : date];
+    const text = iso(at),
+      date = `${Number(text.slice(8, 10))} ${MONTHS[text.slice(5, 7) - 1]}`;
+    return [
+      at,
+      at % DAY ? text.slice(step < 1 ? 14 : 11, step < 1 ? 23 : step < 60 ? 19 : 16) : date,
+    ];
   });
 }
 

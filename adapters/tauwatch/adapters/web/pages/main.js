@@ -1,20 +1,34 @@
 // Starts the page, and keeps it current or says that it is not.
 
-const POLL_MS = 2000, PATIENCE_MS = 10000;
+const POLL_MS = 2000,
+  PATIENCE_MS = 10000;
 
 function showLive() {
   const name = location.pathname.split("/").pop() || "overview";
-  const pulse = h("span"), banner = h("div", { role: "alert" }), main = h("main");
+  const pulse = h("span"),
+    banner = h("div", { role: "alert" }),
+    main = h("main");
   const page = new { overview: OverviewPage, feed: FeedPage, alert: AlertPage }[name](refresh);
-  const links = [["metrics", "Metrics"], ["-/healthy", "Health"]].map(([href, words]) => h("a", { href }, words));
+  const links = [
+    ["metrics", "Metrics"],
+    ["-/healthy", "Health"],
+  ].map(([href, words]) => h("a", { href }, words));
   document.body.append(
-    h("header", {}, h("a", { class: "brand", href: "./" }, "tauwatch"),
-      name !== "overview" && h("a", { href: "./" }, "All feeds"), h("nav", {}, pulse, links)),
-    banner, main);
+    h(
+      "header",
+      {},
+      h("a", { class: "brand", href: "./" }, "tauwatch"),
+      name !== "overview" && h("a", { href: "./" }, "All feeds"),
+      h("nav", {}, pulse, links),
+    ),
+    banner,
+    main,
+  );
   let request, timer, shown, updated;
 
   function tell(trouble) {
-    const age = shown && trouble ? ` What you see may be out of date: it was fetched at ${updated}.` : "";
+    const age =
+      shown && trouble ? ` What you see may be out of date: it was fetched at ${updated}.` : "";
     patch(banner, trouble && h("p", { class: "banner" }, `${trouble}.${age}`));
     patch(pulse, trouble ? "not live" : "● live");
     main.classList.toggle("outdated", Boolean(trouble));
@@ -27,7 +41,8 @@ function showLive() {
     const url = new URL(`data/${name}${location.search}`, location.origin + location.pathname);
     try {
       const response = await fetch(url, { signal });
-      if (!response.ok) return { trouble: `tauwatch cannot be reached (HTTP ${response.status}); trying again` };
+      if (!response.ok)
+        return { trouble: `tauwatch cannot be reached (HTTP ${response.status}); trying again` };
       return await response.json();
     } catch {
       return { trouble: "tauwatch cannot be reached; trying again" };
@@ -44,7 +59,10 @@ function showLive() {
     clearTimeout(timer);
     timer = setTimeout(() => document.hidden || refresh(), POLL_MS);
     if (answer.absent) {
-      main.replaceChildren(h("h1", {}, "Not found"), h("p", { class: "name" }, `${answer.absent.replace(/^./, (c) => c.toUpperCase())}.`));
+      main.replaceChildren(
+        h("h1", {}, "Not found"),
+        h("p", { class: "name" }, `${answer.absent.replace(/^./, (c) => c.toUpperCase())}.`),
+      );
       shown = false;
     } else if (answer.page) {
       if (!shown) main.replaceChildren(...present(page.elements));

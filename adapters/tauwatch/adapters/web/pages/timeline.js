@@ -2,8 +2,10 @@
 
 /** A clock that steps back a little is held still. Any other fault leaves only the sample axis. */
 function steadyTimes({ time, last_time }) {
-  let latest = -Infinity, setback = 0;
-  const starts = [], ends = [];
+  let latest = -Infinity,
+    setback = 0;
+  const starts = [],
+    ends = [];
   for (const [i, start] of time.entries()) {
     if (!isDate(start) || !isDate(last_time[i])) return null;
     setback = Math.max(setback, latest - start, start - last_time[i]);
@@ -18,30 +20,56 @@ function layOut(chart, times) {
   const { position, low, high, gap } = chart.signal;
   const lasts = position.map((_, i) => (position[i + 1] ?? chart.end) - 1);
   const { starts, ends } = times ?? { starts: position, ends: lasts };
-  const signal = { x: [], y: [], low: [], colour: BLUE, width: 1 }, gaps = [];
-  const add = (x, bottom, top) => (signal.x.push(x), signal.low.push(bottom), signal.y.push(top));
-  position.forEach((_, i) => {
-    if (i && gap[i]) {
-      add(ends[i - 1], null, null);
-      gaps.push([ends[i - 1], starts[i]]);
+  const gaps = starts.flatMap((start, i) => (i && gap[i] ? [[ends[i - 1], start]] : []));
+
+  // All in view is drawn as coarsely as its oldest part, or age would look like a change.
+  const signal = ([from, to]) => {
+    const seen = position
+      .map((_, i) => i)
+      .slice(Math.max(bisect(ends, from) - 1, 0), bisect(starts, to) + 1);
+    const most = Math.max(1, ...seen.map((i) => lasts[i] - position[i] + 1));
+    const samples = 2 ** Math.ceil(Math.log2(most));
+    const bucket = (i) => Math.floor(position[i] / samples);
+    const groups = [];
+    for (const i of seen) {
+      if (i === seen[0] || gap[i] || bucket(i) !== bucket(i - 1)) groups.push([]);
+      groups.at(-1).push(i);
     }
-    add(starts[i], low[i], high[i]);
-    if (ends[i] > starts[i]) add(ends[i], low[i], high[i]);
-  });
+    const series = { x: [], y: [], low: [], colour: BLUE, width: 1, samples };
+    const add = (x, bottom, top) => (series.x.push(x), series.low.push(bottom), series.y.push(top));
+    for (const group of groups) {
+      const [first] = group,
+        valid = group.filter((i) => low[i] != null);
+      const extreme = (pick, values) =>
+        valid.length ? pick(...valid.map((i) => values[i])) : null;
+      if (gap[first]) add(starts[first], null, null);
+      add(
+        (starts[first] + ends[group.at(-1)]) / 2,
+        extreme(Math.min, low),
+        extreme(Math.max, high),
+      );
+    }
+    return series;
+  };
   const place = (sample) => {
     const i = Math.max(bisect(position, sample) - 1, 0);
     const share = (sample - position[i]) / (lasts[i] - position[i] || 1);
     return starts[i] + (ends[i] - starts[i]) * Math.min(Math.max(share, 0), 1);
   };
-  const first = starts[0] ?? 0, last = ends.at(-1);
+  const first = starts[0] ?? 0,
+    last = ends.at(-1);
   return { signal, gaps, place, all: [first, last > first ? last : first + 1] };
 }
 
 /** Each stride's place among the entropies, from 0 for the lowest. */
-const ranks = (pe) => pe.map((own, a) => own.map((value, i) =>
-  pe.some((other) => other[i] == null)
-    ? null
-    : pe.filter((other, b) => other[i] < value || (other[i] === value && b < a)).length));
+const ranks = (pe) =>
+  pe.map((own, a) =>
+    own.map((value, i) =>
+      pe.some((other) => other[i] == null)
+        ? null
+        : pe.filter((other, b) => other[i] < value || (other[i] === value && b < a)).length,
+    ),
+  );
 
 class Timeline {
   /** `address` gives an alert's link. */
@@ -50,64 +78,103 @@ class Timeline {
     this.plots = {
       signal: new Plot("Signal", 150),
       pe: new Plot("Permutation entropy", 210),
-      order: new Plot("Order of the entropies", 112, "light on top is normal; dark on top is reversed"),
+      order: new Plot(
+        "Order of the entropies",
+        112,
+        "light on top is normal; dark on top is reversed",
+      ),
       rbar: new Plot("R̄", 112, "0 is in order; 1 is fully reversed"),
       apen: new Plot("Approximate entropy", 112, "higher is less regular"),
     };
     this.span = h("span", { class: "note span" });
-    this.axis = button("By sample", () => {
-      this.bySample = !this.bySample;
-      this.zoom = null;
-      this.show(this.feed);
-    });
-    const tools = h("div", { class: "tools", role: "toolbar", "aria-label": "Zoom" },
+    this.axis = button(
+      "Samples",
+      () => {
+        this.bySample = !this.bySample;
+        this.zoom = null;
+        this.show(this.feed);
+      },
+      { title: "Lay the plots out by sample, not by time" },
+    );
+    const tools = h(
+      "div",
+      { class: "tools", role: "toolbar", "aria-label": "Zoom" },
       button("All", () => this.zoomTo(null), { "aria-label": "Show all" }),
       button("−", () => this.move(-1, 1), { "aria-label": "Zoom out" }),
       button("+", () => this.move(1 / 3, -1 / 3), { "aria-label": "Zoom in" }),
       button("←", () => this.move(-0.5, -0.5), { "aria-label": "Earlier" }),
       button("→", () => this.move(0.5, 0.5), { "aria-label": "Later" }),
-      this.axis);
+      this.axis,
+    );
     const plots = Object.values(this.plots);
     plots.forEach((plot) => this.listen(plot));
-    this.element = card(null, h("div", { class: "bar" }, this.span, tools), plots.map((plot) => plot.element));
+    this.element = card(
+      null,
+      h("div", { class: "bar" }, this.span, tools),
+      plots.map((plot) => plot.element),
+    );
     this.element.classList.add("timeline");
   }
 
   /** `focus` is a range of samples to zoom to. */
   show(feed, focus) {
     this.feed = feed;
-    const { chart } = feed, steady = steadyTimes(chart.signal), timed = Boolean(steady) && !this.bySample;
+    const { chart } = feed,
+      steady = steadyTimes(chart.signal),
+      timed = Boolean(steady) && !this.bySample;
     if (timed !== this.timed) this.zoom = null;
     this.timed = timed;
     fill(this.axis, { "aria-pressed": String(!timed) }, []).disabled = !steady;
     const { signal, gaps, place, all } = layOut(chart, timed ? steady : null);
     const after = (table) => table.position.map((count) => place(count - 1));
-    const x = after(chart.entropy), { pe, rbar } = chart.entropy;
+    const x = after(chart.entropy),
+      { pe, rbar } = chart.entropy;
     const stride = (y, i) => ({ x, y, colour: strideColour(i, pe.length) });
     const early = feed.state === "warming" ? "Needs more samples" : null;
-    const marks = feed.alerts.filter((a) => (a.end_sample ?? a.sample) >= chart.signal.position[0] || (a.open && a.condition)).map((alert) => ({
-      from: place(alert.onset_sample - (alert.kind === "stale")),
-      to: alert.condition ? place(alert.end_sample ?? chart.end) : null,
-      label: kindName(alert.kind),
-      href: this.address(alert),
-    }));
-    this.all = all;
-    this.shared = { ticks: timed ? timeTicks : wholeTicks, gaps, marks: marks.map(({ from, to }) => ({ from, to })) };
+    const lastSample = (alert) =>
+      alert.condition ? (alert.end_sample ?? chart.end) : alert.sample;
+    const marks = feed.alerts
+      .filter((alert) => lastSample(alert) >= chart.signal.position[0])
+      .map((alert) => ({
+        from: place(alert.onset_sample - (alert.kind === "stale")),
+        to: alert.condition ? place(lastSample(alert)) : null,
+        label: kindName(alert.kind),
+        href: this.address(alert),
+      }));
+    Object.assign(this, { all, signal });
+    this.shared = {
+      ticks: timed ? timeTicks : wholeTicks,
+      gaps,
+      marks: marks.map(({ from, to }) => ({ from, to })),
+    };
     this.specs = {
-      signal: { series: [signal], marks, format: figure, empty: "No valid values" },
+      signal: { marks, format: figure, empty: "No valid values" },
       pe: {
         series: pe.map((y, i) => ({ ...stride(y, i), label: `τ = ${chart.tau_min + i}` })),
-        format: (value) => fixed(value, 4), empty: early,
+        format: (value) => fixed(value, 4),
+        empty: early,
       },
       order: {
-        series: ranks(pe).map((y, i) => ({ ...stride(y, i), width: 54 / pe.length })),
-        yRange: [-0.6, pe.length - 0.4], yTicks: [[0, "lowest"], [pe.length - 1, "highest"]], empty: early,
+        series: ranks(pe).map((y, i) => ({ ...stride(y, i), width: 42 / pe.length })),
+        yRange: [-0.6, pe.length - 0.4],
+        yTicks: [
+          [0, "lowest"],
+          [pe.length - 1, "highest"],
+        ],
+        empty: early,
       },
       rbar: {
         series: [{ x, y: rbar, colour: INK }],
-        yRange: [-0.07, 1.07], yTicks: numberTicks(0, 1, 2), format: fixed, empty: early,
+        yRange: [-0.07, 1.07],
+        yTicks: numberTicks(0, 1, 2),
+        format: fixed,
+        empty: early,
       },
-      apen: { series: [{ x: after(chart.apen), y: chart.apen.value, colour: INK }], format: fixed, empty: early },
+      apen: {
+        series: [{ x: after(chart.apen), y: chart.apen.value, colour: INK }],
+        format: fixed,
+        empty: early,
+      },
     };
     patch(this.plots.signal.title, feed.unit ? `Signal (${feed.unit})` : "Signal");
     if (focus) this.zoomTo(focus.map(place));
@@ -117,7 +184,8 @@ class Timeline {
   /** A zoom that reaches the newest sample follows the feed; any other stays where it is. */
   get range() {
     if (!this.zoom) return this.all;
-    const { from, to, following } = this.zoom, end = this.all[1];
+    const { from, to, following } = this.zoom,
+      end = this.all[1];
     return following ? [end - (to - from), end] : [from, to];
   }
 
@@ -132,12 +200,19 @@ class Timeline {
 
   /** Moves each end by a share of the width. Zooming in keeps the newest sample, if it shows. */
   move(left, right) {
-    const [from, to] = this.range, width = to - from;
+    const [from, to] = this.range,
+      width = to - from;
     const shift = left > right && to >= this.all[1] ? -right : 0;
     this.zoomTo([from + (left + shift) * width, to + (right + shift) * width]);
   }
 
   draw() {
+    const signal = this.signal(this.range);
+    this.specs.signal.series = [signal];
+    patch(
+      this.plots.signal.hint,
+      signal.samples > 1 ? `the range of each ${whole(signal.samples)} samples` : "every sample",
+    );
     for (const [name, plot] of Object.entries(this.plots)) {
       plot.show({ range: this.range, ...this.shared, ...this.specs[name] });
     }
@@ -149,7 +224,10 @@ class Timeline {
     for (const plot of Object.values(this.plots)) plot.point(at, start ?? at);
     const words = (x) => (this.timed ? moment(x) : `sample ${whole(x)}`);
     const [from, to] = this.range.map(words);
-    patch(this.span, at == null ? `${from.replace(" UTC", "")} to ${to.replace("sample ", "")}` : words(at));
+    patch(
+      this.span,
+      at == null ? `${from.replace(" UTC", "")} to ${to.replace("sample ", "")}` : words(at),
+    );
   }
 
   /** Dragging a mouse zooms. A finger reads values, and leaves scrolling alone. */
@@ -166,7 +244,8 @@ class Timeline {
     on("pointerup", (event) => {
       const ends = [this.dragged, plot.at(event)];
       this.dragged = null;
-      if (ends[0] != null && Math.abs(event.clientX - pressed) > 5) this.zoomTo(ends.sort((a, b) => a - b));
+      if (ends[0] != null && Math.abs(event.clientX - pressed) > 5)
+        this.zoomTo(ends.sort((a, b) => a - b));
     });
     on("pointerleave", () => this.point(null));
     on("dblclick", () => this.zoomTo(null));
