@@ -44,6 +44,8 @@ class Running:
     `settings` is the text of a settings file. Further options go to `subprocess.Popen`.
     """
 
+    command = ("run",)
+
     def __init__(self, folder, *arguments, settings=None, env=None, **options):
         self.folder = Path(folder)
         self.state, self.config = self.folder / "state", self.folder / "tauwatch.toml"
@@ -60,7 +62,7 @@ class Running:
 
     def start(self, wait=True):
         with self._log.open("a") as log:
-            command = [*TAUWATCH, "run", *map(str, self._arguments)]
+            command = [*TAUWATCH, *self.command, *map(str, self._arguments)]
             self.process = subprocess.Popen(command, stdout=log, stderr=log, **self._options)
         if wait:
             self.wait_for(lambda: self.get("/-/ready")[0] == 200)

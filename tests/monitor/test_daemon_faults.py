@@ -11,8 +11,7 @@ from support import wait_for
 from tauwatch.adapters.web import HttpSettings
 from tauwatch.core import jit
 from tauwatch.core.errors import UserError
-from tauwatch.monitor import daemon as daemon_module
-from tauwatch.monitor import service, source_thread
+from tauwatch.monitor import daemon as daemon_module, service, source_thread
 from tauwatch.monitor.daemon import Daemon
 from tauwatch.monitor.feed_groups import Archive, FeedGroup
 from tauwatch.monitor.file_source import FileSourceSettings
@@ -88,7 +87,7 @@ def test_a_pipeline_that_hangs_is_unhealthy_and_starves_the_watchdog(settings, m
 
 def test_a_source_that_hangs_does_not_hold_up_the_stop(settings, monkeypatch):
     hung, release = threading.Event(), threading.Event()
-    monkeypatch.setattr(service, "SOURCE_STOP_SECONDS", 0.1)
+    monkeypatch.setattr(source_thread, "STOP_SECONDS", 0.1)
     monkeypatch.setattr(source_thread.FileSource, "run", lambda *_: (hung.set(), release.wait()))
     with Daemon(settings) as daemon:
         assert hung.wait(60)

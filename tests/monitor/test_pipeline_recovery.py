@@ -17,7 +17,7 @@ from tauwatch.core.samples import ABSENT, BLANK, Reject, Series
 from tauwatch.core.settings import FeedSettings
 from tauwatch.monitor.alert_settings import AlertSettings
 from tauwatch.monitor.feed_groups import Archive, FeedGroup
-from tauwatch.monitor.pipeline import analysis
+from tauwatch.monitor.pipeline import engines
 from tauwatch.monitor.settings import Limits, Retention, Settings
 from tauwatch.monitor.source import Delivery, Stopping
 
@@ -385,7 +385,7 @@ def test_changed_settings_rebuild_only_the_feeds_that_they_touch(make):
 
 
 def test_among_many_feeds_apen_trails_by_under_500_samples_and_a_minute(make, clock, monkeypatch):
-    monkeypatch.setattr(analysis, "APEN_SPARE_SECONDS", -1)
+    monkeypatch.setattr(engines, "APEN_SPARE_SECONDS", -1)
     rig = make()
     send(rig, 0, 1000)
     assert rig.work()["x"].apen == fresh(1000).apen()

@@ -12,6 +12,7 @@ from tauwatch.monitor.commands import (
     analyze,
     backup,
     check,
+    cluster,
     demo,
     pattern,
     resample,
@@ -20,7 +21,7 @@ from tauwatch.monitor.commands import (
 )
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo, run, check, analyze, resample, alerts, pattern, simulate, backup):
+for command in (demo, run, check, analyze, resample, alerts, pattern, simulate, backup, cluster):
     app.add_typer(command.app)
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -16,11 +15,10 @@ from tauwatch.monitor.pipeline.pipeline import Pipeline
 from tauwatch.monitor.pipeline.priming import check_archives
 from tauwatch.monitor.publishing import Publishing, destinations
 from tauwatch.monitor.settings import Settings
-from tauwatch.monitor.source_thread import Recipe, SourceThread, recipes
+from tauwatch.monitor.source_thread import Recipe, SourceThread, recipes, stop_all
 
 log = logging.getLogger(__name__)
 
-SOURCE_STOP_SECONDS = 4
 LAST_SAVE_SECONDS = 3
 
 
@@ -96,9 +94,4 @@ class Service:
         return view
 
     def _stop(self, names: Iterable[str]) -> None:
-        threads = [self._threads.pop(name) for name in list(names)]
-        deadline = time.monotonic() + SOURCE_STOP_SECONDS
-        for thread in threads:
-            thread.ask_to_stop()
-        for thread in threads:
-            thread.wait_until(deadline)
+        stop_all([self._threads.pop(name) for name in list(names)])

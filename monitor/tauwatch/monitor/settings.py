@@ -11,6 +11,7 @@ from typing import TypeVar
 import msgspec
 
 from tauwatch.adapters.formats import Profile, ReadSettings
+from tauwatch.adapters.kafka import KafkaSettings
 from tauwatch.adapters.metrics import check_labels
 from tauwatch.adapters.notify import NotifySettings
 from tauwatch.adapters.store import state_folder
@@ -65,6 +66,7 @@ class Settings:
     alerts: AlertSettings = field(default_factory=AlertSettings)
     limits: Limits = field(default_factory=Limits)
     retention: Retention = field(default_factory=Retention)
+    kafka: KafkaSettings | None = None  # for `tauwatch cluster` alone
 
     @property
     def brokers(self) -> list[MqttSourceSettings]:
@@ -103,6 +105,7 @@ _KEYS = {
     "alerts": keys_of(AlertSettings),
     "limits": keys_of(Limits),
     "retention": keys_of(Retention),
+    "kafka": keys_of(KafkaSettings),
 }
 _HEADINGS = {name: f"[[{name}]]" if name in _REPEATED else f"[{name}]" for name in _KEYS}
 _PLACES = {
@@ -148,6 +151,7 @@ class _File:
             alerts=self._one("alerts", AlertSettings),
             limits=self._one("limits", Limits),
             retention=self._one("retention", Retention),
+            kafka=self._one("kafka", KafkaSettings) if self.top.get("kafka") else None,
         )
         combine(settings.mqtt)
         return settings

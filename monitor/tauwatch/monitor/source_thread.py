@@ -3,8 +3,9 @@
 import functools
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Protocol
 
 from tauwatch.adapters.formats import Profile
 from tauwatch.adapters.metrics import SourceView
@@ -13,12 +14,21 @@ from tauwatch.core.errors import UserError
 from tauwatch.monitor.file_source import FileSource, FileSourceSettings
 from tauwatch.monitor.mqtt_source import MqttSource, MqttSourceSettings
 from tauwatch.monitor.pipeline.faults import Faults
-from tauwatch.monitor.pipeline.intake import Account, Intake
+from tauwatch.monitor.pipeline.intake import Account
 from tauwatch.monitor.settings import Settings
-from tauwatch.monitor.source import Source, SourceHealth, Stopping
+from tauwatch.monitor.source import Delivery, Source, SourceHealth, Stopping
 
 FIRST_PAUSE = 1.0
 LONGEST_PAUSE = 60.0
+STOP_SECONDS = 4
+
+
+class Destination(Protocol):
+    """The daemon's intake, or a cluster's way to Kafka."""
+
+    damage: StoreError | None
+
+    def deliver(self, account: Account, delivery: Delivery) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -65,7 +75,7 @@ class SourceThread:
         name: str,
         build: Callable[[], Source],
         database: Database,
-        intake: Intake,
+        intake: Destination,
         faults: Faults,
     ) -> None:
         self._account = Account(name)
@@ -131,3 +141,11 @@ class SourceThread:
         self._source = self._build()
         deliver = functools.partial(self._intake.deliver, self._account)
         self._source.run(committed, deliver, self._account.stop)
+
+
+def stop_all(threads: Collection[SourceThread]) -> None:
+    deadline = time.monotonic() + STOP_SECONDS
+    for thread in threads:
+        thread.ask_to_stop()
+    for thread in threads:
+        thread.wait_until(deadline)

@@ -79,6 +79,10 @@ class Staleness:
         """Forget the feeds that have been retired."""
         self._state.feeds = {feed.name: self._state.feeds[feed.name] for feed in feeds}
 
+    def watched_silence(self, feed: str) -> float:
+        """Seconds since a feed was heard, less the time for which nobody listened."""
+        return self._state.watched - self._state.feeds[feed].rhythm.heard
+
     def save(self, wall: float) -> bytes:
         self._state.wall = wall
         self.heard_since_save = False

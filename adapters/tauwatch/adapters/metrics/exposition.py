@@ -3,13 +3,15 @@
 import platform
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import Flag, auto
 from importlib.metadata import version
+from itertools import chain
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from tauwatch.adapters.metrics.feeds import feed_families
+from tauwatch.adapters.metrics.feeds import alert_families, feed_families
 from tauwatch.adapters.metrics.view import View
 from tauwatch.core.results import Kind, State
 from tauwatch.core.text import encodable
@@ -43,42 +45,54 @@ _ENDPOINT = (
 )
 
 
+class Part(Flag):
+    """The daemon shows all. In a cluster each role shows its own, so that sums stay right."""
+
+    SOURCES = auto()
+    FEEDS = auto()
+    ALERTS = auto()
+    ALL = SOURCES | FEEDS | ALERTS
+
+
 class Exposition:
     """`latest` is called once a scrape, from the scraping thread."""
 
-    def __init__(self, latest: Callable[[], View]) -> None:
-        self._latest = latest
+    def __init__(self, latest: Callable[[], View], part: Part = Part.ALL) -> None:
+        self._latest, self._part = latest, part
         self._process = CollectorRegistry()
         ProcessCollector(registry=self._process)
         self._build = (version("tauwatch"), platform.python_version())
 
     def render(self) -> bytes:
         """Prometheus's text format, version 0.0.4."""
-        view = self._latest()
+        view, part = self._latest(), self._part
+        feeds = feed_families(view) if Part.FEEDS in part else ()
+        alerts = alert_families(view) if Part.ALERTS in part else ()
         return b"".join(
             [
                 generate_latest(self._process),
-                generate_latest(_DaemonCollector(view, self._build)),
-                *(family.encode() for family in feed_families(view)),
+                generate_latest(_DaemonCollector(view, self._build, part)),
+                *(family.encode() for family in chain(feeds, alerts)),
             ]
         )
 
 
 class _DaemonCollector(Collector):
-    def __init__(self, view: View, build: tuple[str, str]) -> None:
-        self._view, self._build = view, build
+    def __init__(self, view: View, build: tuple[str, str], part: Part) -> None:
+        self._view, self._build, self._part = view, build, part
 
     def collect(self) -> Iterator[Metric]:
         view = self._view
         yield _family("build_info", "Versions in use.", ["version", "python"], [(self._build, 1)])
-        yield _family("feeds", "Feeds being watched.", [], [((), len(view.feeds))])
+        if Part.FEEDS in self._part:
+            yield _family("feeds", "Feeds being watched.", [], [((), len(view.feeds))])
         for name, meaning, field in _DAEMON:
             yield _family(name, meaning, [], [((), getattr(view, field))])
         faults = [((kind,), count) for kind, count in view.faults.items()]
         yield _family("faults_total", "Faults of the daemon itself.", ["kind"], faults)
 
         for label, table, members in (
-            ("source", _SOURCE, view.sources),
+            ("source", _SOURCE, view.sources if Part.SOURCES in self._part else ()),
             ("endpoint", _ENDPOINT, view.alerts.endpoints),
         ):
             for name, meaning, field in table:
@@ -86,6 +100,8 @@ class _DaemonCollector(Collector):
                 yield _family(name, meaning, [label], series)
         rejects = [((s.name, why), count) for s in view.sources for why, count in s.rejects.items()]
         yield _family("rejects_total", "Input that was skipped.", ["source", "reason"], rejects)
+        if Part.ALERTS not in self._part:
+            return
 
         found = Counter((feed.source, view.state(feed)) for feed in view.feeds)
         names = dict.fromkeys([*(s.name for s in view.sources), *(name for name, _ in found)])

@@ -74,7 +74,6 @@ _PATTERNS: dict[str, tuple[str, Callable[[PatternReading], float | None]]] = {
 def feed_families(view: View) -> Iterator[str]:
     """The text of each metric family."""
     stale = view.alerts.stale
-    sources = {f"{s.name}/*": s.name for s in view.sources} | {f.name: f.source for f in view.feeds}
     feeds = [(f'feed="{_escaped(feed.name)}"', feed) for feed in view.feeds]
     live = [(label, feed) for label, feed in feeds if feed.name not in stale]
     states = [(label, view.state(feed)) for label, feed in feeds]
@@ -113,6 +112,11 @@ def feed_families(view: View) -> Iterator[str]:
     for table, members in ((_MEASURES, live), (_FACTS, feeds)):
         for name, (meaning, read) in table.items():
             yield _family(name, meaning, ((label, read(feed)) for label, feed in members))
+
+
+def alert_families(view: View) -> Iterator[str]:
+    sources = {f"{s.name}/*": s.name for s in view.sources} | {f.name: f.source for f in view.feeds}
+    changes = view.alerts.last_change
     yield _family(
         "alert_active",
         "1 while a condition lasts, and for a while after a one-off alert.",
@@ -124,7 +128,7 @@ def feed_families(view: View) -> Iterator[str]:
     yield _family(
         "last_change_timestamp_seconds",
         "Estimated onset of the latest instrument change.",
-        ((label, view.alerts.last_change.get(feed.name)) for label, feed in feeds),
+        ((f'feed="{_escaped(f.name)}"', changes[f.name]) for f in view.feeds if f.name in changes),
     )
 
 

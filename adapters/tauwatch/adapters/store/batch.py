@@ -7,10 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from tauwatch.adapters.store.seal import seal, unseal
+from tauwatch.adapters.store.seal import Damaged, seal, unseal
 from tauwatch.core.samples import Floats, Numbers
 
 _COUNTS = struct.Struct("<II")
+_ONE_RUN = struct.Struct("<IIII")
 
 
 class Batch:
@@ -65,6 +66,17 @@ class Batch:
         self._runs.frombytes(body[_COUNTS.size : times_at])
         self._times.frombytes(body[times_at:values_at])
         self._values.frombytes(body[values_at:])
+
+    @staticmethod
+    def one_run(data: bytes) -> tuple[Floats, Floats, bool]:
+        """Times, values and arrival, from what `encode` gave of one run. Raises `Damaged`."""
+        body = unseal(data)
+        samples, rest = divmod(len(body) - _ONE_RUN.size, 16)
+        runs, total, key, count = _ONE_RUN.unpack_from(body) if samples > 0 else (0, 0, 0, 0)
+        if (rest, runs, total, count) != (0, 1, samples, samples):
+            raise Damaged("it is not one run of samples")
+        numbers = np.frombuffer(body, offset=_ONE_RUN.size).copy()
+        return numbers[:samples], numbers[samples:], bool(key & 1)
 
     def feed_of_each_run(self) -> NDArray[np.int64]:
         return np.frombuffer(self._runs, np.uint32)[::2].astype(np.int64) >> 1

@@ -23,6 +23,14 @@ class Level(StrEnum):
     ERROR = "error"
 
 
+def catch_signals() -> "queue.SimpleQueue[int]":
+    """Call before the slow imports. A handler may interrupt anything, which this queue allows."""
+    signals: queue.SimpleQueue[int] = queue.SimpleQueue()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda number, _: signals.put(number))
+    return signals
+
+
 @app.command(context_settings={"allow_extra_args": True})
 def run(
     context: typer.Context,
@@ -39,10 +47,7 @@ def run(
 ) -> None:
     """Watch live feeds. Flags add to the settings file, and are enough without one."""
     refuse_extra_arguments(context)
-    # Before the slow imports. A handler may interrupt anything, and this queue allows for that.
-    signals: queue.SimpleQueue[int] = queue.SimpleQueue()
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda number, _: signals.put(number))
+    signals = catch_signals()
 
     from tauwatch.monitor import logs
     from tauwatch.monitor.daemon import Daemon

@@ -27,6 +27,7 @@ Fault = Literal[
     "reload_failed",
     "publish_failed",
     "publish_dropped",
+    "bad_report",
 ]
 MOST_BYTES_KEPT = 200_000_000  # in one run, so that a recurring fault cannot fill the disk
 LEAST_CHARGE = 200_000  # for each file, which bounds their number too

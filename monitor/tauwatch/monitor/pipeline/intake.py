@@ -41,6 +41,15 @@ class Account:
     catching_up: bool = False
     rejects: Counter[str] = field(default_factory=Counter)
 
+    def note(self, rejects: list[Reject], limited: RateLimited) -> None:
+        """Count a delivery that is safe, and what was skipped of it."""
+        self.deliveries += 1
+        self.last_delivery = time.time()
+        for reject in rejects:
+            self.rejects[reject.reason] += reject.count
+            key = self.name, reject.reason
+            limited.warning(key, "%s: skipped (%s): %s", *key, reject.detail)
+
 
 @dataclass(slots=True)
 class Queued:
@@ -83,12 +92,7 @@ class Intake:
             rejects = self._insist(account, delivery, self._prime(account, delivery))
         finally:
             self._faults.write_settled(account)
-        account.deliveries += 1
-        account.last_delivery = time.time()
-        for reject in delivery.rejects + rejects:
-            account.rejects[reject.reason] += reject.count
-            key = account.name, reject.reason
-            self._log.warning(key, "%s: skipped (%s): %s", *key, reject.detail)
+        account.note(delivery.rejects + rejects, self._log)
 
     def take(self) -> Queued:
         with self._queue_changed:

@@ -29,7 +29,7 @@ def recover(
         record, seen = records[snapshot.feed]
         saved_through[record.id] = snapshot.through
         try:
-            analysis.put(record, _restore(snapshot.data), seen)
+            analysis.put(record, restore(snapshot.data), seen)
         except Damaged as error:
             kept = faults.keep(f"feed-{record.id}.snapshot", _bytes(snapshot.data))
             message = "%s warms up again: its snapshot is damaged (%s), and is %s"
@@ -53,7 +53,7 @@ def recover(
     return last
 
 
-def _restore(data: bytes) -> Feed:
+def restore(data: bytes) -> Feed:
     arrays = snapshots.decode(data)
     if arrays["version"].item() > saving.VERSION:
         raise UserError(

@@ -88,9 +88,7 @@ class Routes:
                 if self._settings.derived:
                     plan.taken.append(Series(record.name, times, values, each.arrival, record.unit))
         if refused:
-            limit = self._settings.limits.feeds
-            detail = f"{example} would pass the limit of {limit:,} feeds (feeds, under [limits])"
-            plan.rejects.append(Reject("too_many_feeds", detail, refused))
+            plan.rejects.append(too_many_feeds(example, self._settings.limits.feeds, refused))
 
     def accept(self, source: str, plan: Plan) -> None:
         self._last_id += plan.born
@@ -137,11 +135,20 @@ class Routes:
         return given
 
 
+def too_many_feeds(example: str, limit: int, samples: int) -> Reject:
+    detail = f"{example} would pass the limit of {limit:,} feeds (feeds, under [limits])"
+    return Reject("too_many_feeds", detail, samples)
+
+
+def rows_through(series: Series, through: float) -> int:
+    """How many leading rows were measured no later than that."""
+    later = np.flatnonzero(np.asarray(series.times) > through)
+    return 0 if series.arrival else int(later[0]) if len(later) else len(series.values)
+
+
 def _count_old(plan: Plan, series: Series, record: FeedRecord, through: float) -> int:
     """How many leading rows the feed already has. The first later row ends the skipping."""
-    later = np.flatnonzero(np.asarray(series.times) > through)
-    old = 0 if series.arrival else int(later[0]) if len(later) else len(series.values)
-    if old:
+    if old := rows_through(series, through):
         detail = f"{record.name} has these rows already, from an archive or an earlier source"
         plan.rejects.append(Reject("already_counted", detail, old))
     if old < len(series.values):

@@ -1,0 +1,1 @@
+"""The daemon's three jobs as separate processes, joined by Kafka."""

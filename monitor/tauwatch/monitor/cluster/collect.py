@@ -1,0 +1,176 @@
+"""Workers' reports in; stored alerts and notifications out.
+
+The place in the topic is committed with the alerts. Staleness is judged here, where a source's
+feeds are all in sight, and where it does not matter which worker has which.
+"""
+
+import contextlib
+import dataclasses
+import functools
+import math
+import time
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from tauwatch.adapters.kafka.clients import Receiver
+from tauwatch.adapters.metrics import FeedView, Part, SourceView, View
+from tauwatch.adapters.store import Database, alerts, positions
+from tauwatch.adapters.store.errors import reason_for
+from tauwatch.adapters.store.seal import Damaged
+from tauwatch.core.feed import Feed
+from tauwatch.monitor.alert_desk import AlertDesk
+from tauwatch.monitor.cluster import messages
+from tauwatch.monitor.cluster.messages import Found, Pulse, Pulses, Report, Restarted, Retired
+from tauwatch.monitor.cluster.node import Node
+from tauwatch.monitor.cluster.settings import pulse_seconds
+from tauwatch.monitor.notifier import resolve_endpoints
+from tauwatch.monitor.pipeline.clocks import Clocks
+from tauwatch.monitor.pipeline.pipeline import DAY, REVIEW_SECONDS, UPKEEP_SECONDS
+from tauwatch.monitor.settings import Settings
+
+FAILOVER_SECONDS = 600  # for so long, the silence of a worker is not blamed on any sensor
+# These stand among the positions of sources, under names that no source can have.
+_OFFSETS, _PULSES = "\noffsets", "\npulses"
+
+
+class Collect(Node):
+    part = Part.ALERTS
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._endpoints = resolve_endpoints(settings.notify)
+        self._blank = Feed().status()
+        self._feeds: dict[str, FeedView] = {}
+        self._offset: int | None = None
+        self._partitions = 1
+        self._attended: dict[int, float] = {}  # when a worker last had each partition
+        self._all_attended = time.monotonic()
+        self._behind: dict[str, float] = {}  # when each source was last catching up
+        self._commits = 0
+
+    def work(self) -> None:
+        with contextlib.ExitStack() as closing:
+            self._database = closing.enter_context(self.insist(self._open))
+            self._desk = AlertDesk(self._database, self.settings.alerts, self._endpoints)
+            closing.callback(self._desk.close)
+            while not self.stopping.is_set():
+                self.insist(self._collect)
+
+    def unhealthy(self) -> str | None:
+        absent = "some partitions have no worker that reports" if self._unattended() else None
+        return super().unhealthy() or absent
+
+    def _open(self) -> Database:
+        database = Database.create(self.folder)
+        with database.read() as connection:
+            offset = positions.load(connection, _OFFSETS).get(self.link.reports)
+            for name, data in positions.load(connection, _PULSES).items():
+                self._feeds[name] = self._view_of(messages.decode(data, Pulse))
+        self._offset = None if offset is None else int(offset)
+        return database
+
+    def _collect(self) -> None:
+        """A failure leaves the offset where the database has it."""
+        clocks, review_at, prune_at = Clocks(0), -math.inf, -math.inf
+        with contextlib.closing(Receiver(self.link, self.link.reports, self._offset)) as receiver:
+            while not self.stopping.is_set():
+                if found := receiver.read():
+                    reports = [report for _, data in found if (report := self._decode(data))]
+                    self.insist(functools.partial(self._store, reports, found[-1][0] + 1))
+                if (now := time.monotonic()) >= review_at:
+                    self._review(now)
+                    review_at = now + max(REVIEW_SECONDS, 3 * (time.monotonic() - now))
+                if now >= prune_at and (days := self.settings.retention.alert_days) < math.inf:
+                    prune_at = now + UPKEEP_SECONDS
+                    with self._database.write() as connection:
+                        self._desk.prune(connection, clocks.earliest_now() - days * DAY)
+
+    def _decode(self, data: bytes) -> Report | None:
+        try:
+            return messages.decode(data, Report)
+        except Damaged as error:
+            self.faults.note("bad_report", "skipped what is not from a worker: %s", error)
+            return None
+
+    def _store(self, reports: Sequence[Report], offset: int) -> None:
+        pulses: dict[str, Pulse | None] = {}
+        for report in reports:
+            if isinstance(report, Pulses):
+                self._hear(report)
+                pulses |= {pulse.feed: pulse for pulse in report.feeds}
+            elif isinstance(report, Retired):
+                pulses[report.feed] = None
+        news = [report for report in reports if not isinstance(report, Pulses)]
+        if pulses or news:
+            with self._database.write() as connection:
+                for report in news:
+                    self._record(connection, report)
+                encoded = {name: messages.encode(p) if p else None for name, p in pulses.items()}
+                positions.update(connection, _PULSES, encoded)
+                positions.update(connection, _OFFSETS, {self.link.reports: b"%d" % offset})
+            self._commits += 1
+        self._offset = offset
+        for name, pulse in pulses.items():
+            if pulse:
+                self._feeds[name] = self._view_of(pulse)
+            else:
+                self._feeds.pop(name, None)
+
+    def _record(self, connection: Connection, report: Found | Restarted | Retired) -> None:
+        desk, feed = self._desk, report.feed
+        try:
+            if isinstance(report, Found):
+                desk.record(connection, feed, report.source, report.settings, [report.event])
+            elif isinstance(report, Retired):
+                desk.retire(connection, feed)
+            # After a failover it may come again, behind alerts of the new engine.
+            elif all(a.sample <= report.position for a in alerts.standing(connection, [feed])):
+                desk.end_open(connection, feed, report.position, report.reason)
+        except Exception as error:  # it would come again at each start, and stop every alert
+            if reason_for(error):
+                raise
+            self.faults.note("bad_report", "%s: cannot store an alert", feed, trace=True)
+
+    def _hear(self, report: Pulses) -> None:
+        now = time.monotonic()
+        self._partitions = report.partitions
+        self._attended = self._attended | dict.fromkeys(report.held, now)  # probes read it
+        self._behind |= dict.fromkeys(report.catching_up, now)
+
+    def _lately(self) -> float:
+        return time.monotonic() - 3 * max(pulse_seconds(self.settings), REVIEW_SECONDS)
+
+    def _unattended(self) -> int:
+        lately = self._lately()
+        return max(0, self._partitions - sum(at > lately for at in self._attended.values()))
+
+    def _review(self, now: float) -> None:
+        published = self.view.published or time.time()
+        if not self._unattended():
+            self._all_attended, published = now, time.time()
+        excused = self._unattended() and now - self._all_attended < FAILOVER_SECONDS
+        feeds, lately = list(self._feeds.values()), self._lately()
+        sources = [
+            SourceView(name, True, catching_up=self._behind.get(name, -math.inf) > lately)
+            for name in sorted({feed.source for feed in feeds})
+        ]
+        view = View(
+            feeds=feeds,
+            sources=sources,
+            alerts=self._desk.review(feeds, sources, storage_ok=not excused),
+            published=published,
+            commits=self._commits,
+            database_bytes=self._database.size(),
+        )
+        self.publish(view)
+
+    def _view_of(self, pulse: Pulse) -> FeedView:
+        status = dataclasses.replace(
+            self._blank,
+            state=pulse.state,
+            samples=pulse.position,
+            varied=pulse.varied,
+            interval=pulse.interval,
+        )
+        return FeedView(pulse.feed, pulse.source, status)
