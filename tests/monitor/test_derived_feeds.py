@@ -5,12 +5,17 @@ import pytest
 
 from rig import START, Rig, eventful
 from support import wait_for
+from tauwatch.adapters.formats import ReadSettings
+from tauwatch.adapters.formats.records.payloads import Payloads
 from tauwatch.adapters.store import StoreError, derived, journal
+from tauwatch.adapters.store.derived import Unpublished
 from tauwatch.core import Feed, FeedSettings, UserError
 from tauwatch.core.methods import METHODS
 from tauwatch.core.samples import ABSENT, Series
 from tauwatch.core.sampling import resample
 from tauwatch.monitor.derived_settings import Derived, publish_settings
+from tauwatch.monitor.mqtt_source import own_mark
+from tauwatch.monitor.publishing import message
 from tauwatch.monitor.settings import Retention, Settings, load
 from tauwatch.monitor.source import Delivery
 
@@ -146,6 +151,19 @@ def test_what_waits_for_a_broker_is_bounded(rigged, monkeypatch):
     assert made(rig) == [(4, 4), (6, 6), (8, 8)]
     assert rig.faults.counts()["publish_dropped"] == 1
     assert rig.work()["x:min2"].status.samples == 5
+
+
+def test_another_daemon_reads_what_is_published():
+    payloads = Payloads(ReadSettings())
+    for row in (Unpublished(1, "x:max2", START, 1.5), Unpublished(2, "x:max2", START + 2, None)):
+        payloads.add("out/x:max2", message(own_mark("a"), row), 0.0)
+    [table], rejects = payloads.take()
+    assert (list(table.rows.times), list(table.rows.columns), rejects) == (
+        [START, START + 2],
+        ["value"],
+        [],
+    )
+    np.testing.assert_array_equal(table.rows.columns["value"], [1.5, np.nan])
 
 
 def test_settings_find_a_secret_beside_them_and_never_show_it(tmp_path, monkeypatch):

@@ -87,15 +87,15 @@ def test_gaps_stay_empty_and_no_bin_spans_a_break(tmp_path):
 def test_overwrites_only_when_asked_and_never_its_input(tmp_path):
     source, out = table(tmp_path / "a.csv", {"u": range(20)}), tmp_path / "out.csv"
     out.write_text("precious")
-    with pytest.raises(UserError, match="give --force"):
+    with pytest.raises(UserError, match="give --overwrite"):
         run("resample", source, "--size", 2, "--out", out)
     with pytest.raises(UserError, match="is being read"):
-        run("resample", source, "--size", 2, "--out", source, "--force")
+        run("resample", source, "--size", 2, "--out", source, "--overwrite")
     assert (out.read_text(), len(rows(source))) == ("precious", 21)
-    results("resample", source, "--size", 2, "--out", out, "--force")
+    results("resample", source, "--size", 2, "--out", out, "--overwrite")
     assert len(rows(out)) == 11
     assert run("resample", source, "--size", 2, "--out", tmp_path).exit_code == 0
-    assert "give --force" in run("resample", source, "--size", 2, "--out", tmp_path).stderr
+    assert "give --overwrite" in run("resample", source, "--size", 2, "--out", tmp_path).stderr
 
 
 def test_columns_with_other_bins_get_a_file_each(tmp_path):

@@ -25,6 +25,10 @@ def destinations(rules: Iterable[Derived]) -> dict[str, Endpoint]:
     return {destination(rule.publish): rule.publish.endpoint() for rule in rules if rule.publish}
 
 
+def message(mark: bytes, row: derived.Unpublished) -> bytes:
+    return mark + msgspec.json.encode({"time": row.time, "value": row.value})[1:]
+
+
 class Publishing:
     """A thread for each destination."""
 
@@ -60,11 +64,8 @@ class Publishing:
                             stop.wait(REST_SECONDS)
                         retry = FIRST_RETRY
             except Exception as error:
-                message, trace = (
-                    "%s; derived values wait meanwhile",
-                    not isinstance(error, UserError),
-                )
-                self._faults.note("publish_failed", message, error, trace=trace)
+                words, trace = "%s; derived values wait meanwhile", not isinstance(error, UserError)
+                self._faults.note("publish_failed", words, error, trace=trace)
                 stop.wait(retry)
                 retry = min(2 * retry, LAST_RETRY)
 
@@ -75,9 +76,8 @@ class Publishing:
         for row in rows:
             if stop.is_set():
                 break
-            body = msgspec.json.encode({"time": row.time, "value": row.value})
             topic = f"{prefix}/{row.feed.translate(_NOT_IN_TOPICS)}"
-            publisher.publish(self._mark + body[1:], topic)
+            publisher.publish(message(self._mark, row), topic)
             last = row.id
         if last is not None:
             publisher.flush()

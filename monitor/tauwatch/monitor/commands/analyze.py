@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from tauwatch.monitor.commands import shared_flags
 from tauwatch.monitor.commands.shared_flags import Given, analysis_flags, reading_flags, with_flags
 
 app = typer.Typer()
@@ -13,19 +14,15 @@ app = typer.Typer()
 @app.command()
 @with_flags(reading=reading_flags, analysis=analysis_flags)
 def analyze(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Tables, or .npy arrays.")],
+    files: shared_flags.Files,
     *,
-    column: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only this column. May be repeated.")
-    ] = None,
-    join: Annotated[bool, typer.Option("--join", help="The files are one record.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object a feed.")] = False,
+    column: shared_flags.Columns = None,
+    join: shared_flags.Join = False,
+    as_json: shared_flags.AsJson = False,
     report: Annotated[
         Path | None, typer.Option(metavar="OUT.html", help="Also write a report with plots.")
     ] = None,
-    config: Annotated[
-        Path | None, typer.Option(metavar="CONFIG.toml", help="Read and analyse by these settings.")
-    ] = None,
+    config: shared_flags.ReplayConfig = None,
     reading: Given,
     analysis: Given,
 ) -> None:

@@ -1,12 +1,12 @@
 """`tauwatch resample`: which sampling leaves the least complex series, and that series."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from tauwatch.core.methods import LARGEST_SIZE, check_method
 from tauwatch.core.settings import check_whole
+from tauwatch.monitor.commands import shared_flags
 from tauwatch.monitor.commands.shared_flags import Given, analysis_flags, reading_flags, with_flags
 
 app = typer.Typer()
@@ -15,7 +15,7 @@ app = typer.Typer()
 @app.command()
 @with_flags(reading=reading_flags, analysis=analysis_flags)
 def resample(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Tables, or .npy arrays.")],
+    files: shared_flags.Files,
     *,
     out: Annotated[
         str | None,
@@ -31,15 +31,11 @@ def resample(
             help="average, sequential, random, max or min; else the least complex.",
         ),
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
-    column: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only this column. May be repeated.")
-    ] = None,
-    join: Annotated[bool, typer.Option("--join", help="The files are one record.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object a feed.")] = False,
-    config: Annotated[
-        Path | None, typer.Option(metavar="CONFIG.toml", help="Read and analyse by these settings.")
-    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files.")] = False,
+    column: shared_flags.Columns = None,
+    join: shared_flags.Join = False,
+    as_json: shared_flags.AsJson = False,
+    config: shared_flags.ReplayConfig = None,
     reading: Given,
     analysis: Given,
 ) -> None:
@@ -53,6 +49,6 @@ def resample(
     from tauwatch.monitor.resampling.running import run
 
     jobs = plan(files, column or [], join, config, reading, analysis)
-    output = None if out is None else Output(out, force, [job.paths for job in jobs])
+    output = None if out is None else Output(out, overwrite, [job.paths for job in jobs])
     if not run(jobs, size, method, output, as_json):
         raise typer.Exit(2)

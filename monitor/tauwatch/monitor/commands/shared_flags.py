@@ -1,4 +1,4 @@
-"""Groups of flags that several commands take."""
+"""Flags, and groups of them, that several commands take."""
 
 import functools
 import inspect
@@ -30,6 +30,19 @@ def refuse_extra_arguments(context: typer.Context) -> None:
     """They come from a glob that the shell has expanded."""
     if context.args:
         raise UserError("give one settings file at most, and put quotes around the glob of --file")
+
+
+Files: TypeAlias = Annotated[
+    list[Path], typer.Argument(metavar="FILE...", help="Tables, or .npy arrays.")
+]
+Columns: TypeAlias = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Only this column. May be repeated.")
+]
+Join: TypeAlias = Annotated[bool, typer.Option("--join", help="The files are one record.")]
+AsJson: TypeAlias = Annotated[bool, typer.Option("--json", help="One JSON object a feed.")]
+ReplayConfig: TypeAlias = Annotated[
+    Path | None, typer.Option(metavar="CONFIG.toml", help="Read and analyse by these settings.")
+]
 
 
 def with_flags(**groups: Callable[..., Given]) -> Callable[[Command], Command]:

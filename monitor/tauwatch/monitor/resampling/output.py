@@ -25,8 +25,8 @@ def column_of(feed: dict[str, Any]) -> str:
 class Output:
     """Refuses what it can before any file is read."""
 
-    def __init__(self, given: str, force: bool, records: Sequence[Sequence[Path]]) -> None:
-        self._path, self._force = Path(given), force
+    def __init__(self, given: str, overwrite: bool, records: Sequence[Sequence[Path]]) -> None:
+        self._path, self._overwrite = Path(given), overwrite
         self._inputs = [path for record in records for path in record]
         self._written: set[str] = set()
         with _explained(self._path):
@@ -77,14 +77,14 @@ class Output:
         if path.exists():
             if any(each.exists() and path.samefile(each) for each in self._inputs):
                 raise UserError(f"{path} is being read; write to another file")
-            if not self._force:
-                raise UserError(f"{path} exists; give --force to replace it")
+            if not self._overwrite:
+                raise UserError(f"{path} exists; give --overwrite to replace it")
 
     @contextlib.contextmanager
     def _open(self, path: Path) -> Iterator[BinaryIO]:
         """A write that fails leaves no half of a file, and an old file as it was."""
         self._check(path)
-        target = path.with_name(f".tauwatch-{os.getpid()}.part") if self._force else path
+        target = path.with_name(f".tauwatch-{os.getpid()}.part") if self._overwrite else path
         with target.open("xb") as file:
             try:
                 yield file
