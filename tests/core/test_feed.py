@@ -98,6 +98,12 @@ def test_gauges_equal_the_naive_twins(x, breaks):
         assert feed.apen() == pytest.approx(naive.approximate_entropy(recent), abs=1e-12)
     assert (status.samples, status.missing) == (np.isfinite(x).sum(), (~np.isfinite(x)).sum())
     assert status.breaks == len(breaks)
+    window = np.where(np.isfinite(x), x, np.nan)[-500:]
+    steps = np.diff(window)[np.isfinite(np.diff(window))]
+    assert (status.tie_share, status.missing_share) == (
+        (steps == 0).mean(),
+        np.isnan(window).mean(),
+    )
 
 
 def test_other_settings_reach_the_kernels():

@@ -23,7 +23,7 @@ def as_floats(values: ArrayLike, name: str, dimensions: int = 1) -> Floats:
         raise UserError(f"{name} must be real numbers: {error}") from None
     if array.ndim != dimensions:
         raise UserError(f"{name} must be {dimensions}-dimensional, but has shape {array.shape}")
-    if (mask := getattr(values, "_mask", None)) is not None:
+    if array is not values and (mask := getattr(values, "_mask", None)) is not None:
         array = np.where(mask, np.nan, array)
     return array if array.flags.carray else array.copy(order="C")
 

@@ -16,14 +16,14 @@ FILLS = 8  # gaps between filled cells that tell how sparse a column is
 
 STATE = np.dtype(
     [
-        ("position", "i8"),
         ("breaks", "i8"),
+        ("interval", "f8"),
+        ("jitter", "f8"),
+        ("position", "i8"),
         ("last_stamp", "f8"),
         ("steps", "i8"),
         ("since_step", "i8"),  # samples since the timestamps last moved
         ("longest_step", "f8"),  # that is no break
-        ("interval", "f8"),
-        ("jitter", "f8"),
         ("exact", "i8"),  # steady, with a timestamp of its own for each sample
         ("first_position", "i8"),  # of the steps being gathered
         ("first_stamp", "f8"),
@@ -198,7 +198,7 @@ class Clock:
         out_times = np.empty(len(values))
         state = self.state, self.steps, self.fill_gaps
         size, changes = _admit(times, values, stamped, *state, out_times, out_values, out_breaks)
-        return out_times[:size], [CadenceChange(*change) for change in changes]
+        return out_times[:size], list(map(CadenceChange._make, changes)) if changes else []
 
     def continue_from(self, old: "Clock", dropped: int) -> None:
         """Know what `old` knew, with positions that leave out its first samples."""
@@ -209,5 +209,5 @@ class Clock:
 
     def figures(self) -> tuple[int, float, float]:
         """The number of breaks, the interval and the jitter; NaN while unknown."""
-        state = self.state[0]
-        return int(state["breaks"]), float(state["interval"]), float(state["jitter"])
+        breaks, interval, jitter = self.state.item(0)[:3]
+        return breaks, interval, jitter

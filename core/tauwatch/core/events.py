@@ -22,8 +22,13 @@ def known(value: float) -> float | None:
 
 
 def reach(settings: FeedSettings) -> int:
-    """How far back from its own sample an event may look. A feed keeps that many."""
-    return 2 * settings.window + max(settings.apen_window, EXCERPT_REACH)
+    """How far back from its own sample an event may look. A feed keeps that many.
+
+    They are most of a feed's memory. 49 onsets in 50 lie within them.
+    """
+    return settings.window + max(
+        settings.window * 7 // 10, settings.apen_window + 2 * EXCERPT_REACH
+    )
 
 
 def apen_before(history: History, stop: int, settings: FeedSettings) -> float | None:
@@ -82,7 +87,11 @@ class Reporter:
 
     def instrument(self, change: Change) -> Event:
         sides = {"before": change.onset_sample, "after": change.sample}
-        apen = {side: apen_before(self.history, at, self.settings) for side, at in sides.items()}
+        earliest = change.sample - reach(self.settings) + self.settings.apen_window
+        apen = {
+            side: apen_before(self.history, at, self.settings) if at >= earliest else None
+            for side, at in sides.items()
+        }
         rbar = {side: known(self.log.rbar_at(at)) for side, at in sides.items()}
         figures = [
             f"{name} went from {pair['before']:.2f} to {pair['after']:.2f}"

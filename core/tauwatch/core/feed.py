@@ -55,7 +55,7 @@ class Feed:
         self.sketch: Sketch | None = None  # set one to have the feed's past noted for drawing
         self._inherited = samples, missing
         self._last_time = math.nan
-        self._history = History(max(keep, reach(settings) + settings.block))
+        self._history = History(max(keep, reach(settings)))
         self._log = BlockLog(settings.block)
         self._clock = Clock()
         self._health = health.Health(settings.window)
@@ -90,7 +90,7 @@ class Feed:
         return events
 
     def status(self) -> Status:
-        position, window = self._history.end, self.settings.window
+        position = self._history.end
         valid, missing, varied, held, in_gap = self._health.figures()
         breaks, interval, jitter = self._clock.figures()
         verdict, needed = self._judge.verdict, mixing.WARM_UP * self.settings.block
@@ -106,7 +106,7 @@ class Feed:
         else:
             state, reason = mixing.STATES[verdict], wording.REASONS[verdict]
             reason += f"; {wording.advice(found, interval)}" if found else ""
-        ties, gaps = health.shares(self._history.between(position - window, position)[0])
+        ties, gaps = self._health.shares()
         return Status(
             state=state,
             reason=reason,
@@ -118,8 +118,8 @@ class Feed:
             last_time=known(self._last_time),
             pe=self._rolling.entropies(),
             rbar=self._rolling.rbar(),
-            tie_share=known(ties),
-            missing_share=known(gaps),
+            tie_share=ties,
+            missing_share=gaps,
             interval=known(interval),
             jitter=known(jitter),
             mixing=found if state is State.MIXED else None,
@@ -162,7 +162,7 @@ class Feed:
         )
         feed._last_time = self._last_time
         feed._clock.continue_from(self._clock, valid + missing)
-        feed._health.continue_from(self._health, valid, missing)
+        feed._health.continue_from(self._health, valid, missing, values)
         feed._history.append(values, breaks)
         feed._measure(np.full(len(values), np.nan), [], [])
         feed._judge.reconsider()
@@ -174,9 +174,7 @@ class Feed:
     def save(self) -> dict[str, NDArray[Any]]:
         """The whole state as plain arrays, for `restore`."""
         end = self._history.end
-        values, breaks = self._history.between(
-            end - reach(self.settings) - self.settings.block, end
-        )
+        values, breaks = self._history.between(end - reach(self.settings), end)
         settings = json.dumps(dataclasses.asdict(self.settings)).encode()
         return {
             "version": np.array([saving.VERSION]),
@@ -221,13 +219,15 @@ class Feed:
         return {name: part for name, part in parts.items() if part}
 
     def _take(self, times: Floats, rows: Floats, arrival: bool) -> list[Event]:
-        values, breaks = self._history.room(len(rows))
-        times, cadences = self._clock.admit(times, rows, not arrival, values, breaks)
+        history = self._history
+        times, cadences = self._clock.admit(times, rows, not arrival, *history.room(len(rows)))
         if not len(times):
             return []
-        self._history.grow(len(times))
+        history.grow(len(times))
         self._last_time = times.item(-1)
-        return self._measure(times, self._health.watch(times, values[: len(times)]), cadences)
+        return self._measure(
+            times, self._health.watch(times, history.values, history.size), cadences
+        )
 
     def _measure(
         self, times: Floats, turns: list[health.Turn], cadences: list[CadenceChange]

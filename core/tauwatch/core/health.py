@@ -36,6 +36,9 @@ STATE = np.dtype(
         ("run", "i8"),
         ("longest_run", "i8"),
         ("in_gap", "i8"),
+        ("window_tied", "i8"),
+        ("window_steps", "i8"),
+        ("window_missing", "i8"),
         ("first_change", "i8"),
         ("value", "f8"),
         ("run_onset", "i8"),
@@ -101,8 +104,40 @@ def _run_turn(turn: int, sample: int, health: Any) -> RawTurn:
 
 
 @kernel
-def _watch(times: Floats, values: Floats, state: Any, least: int, window: int) -> list[RawTurn]:
-    health = state[0]
+def _count_missing(health: Any, x: Floats, start: int, stop: int, sign: int) -> None:
+    """Add, or take away, the missing values of x[start:stop]."""
+    missing = 0
+    for value in x[max(start, 0) : max(stop, 0)]:
+        missing += value != value
+    health.window_missing += sign * missing
+
+
+@kernel
+def _count_steps(health: Any, x: Floats, start: int, stop: int, sign: int) -> None:
+    """The same for the valid and the tied steps that lead to those values."""
+    later, earlier = x[max(start, 1) : max(stop, 1)], x[max(start, 1) - 1 :]
+    tied = steps = 0
+    for i in range(len(later)):
+        tied += later[i] == earlier[i]
+        steps += (later[i] == later[i]) & (earlier[i] == earlier[i])
+    health.window_tied += sign * tied
+    health.window_steps += sign * steps
+
+
+@kernel
+def _slide(state: Any, x: Floats, start: int, stop: int, window: int) -> None:
+    """Move the window's counts on over x[start:stop]."""
+    for sign, back in ((1, 0), (-1, window)):
+        _count_missing(state[0], x, start - back, stop - back, sign)
+        _count_steps(state[0], x, start - back - min(sign, 0), stop - back - min(sign, 0), sign)
+
+
+@kernel
+def _watch(
+    times: Floats, x: Floats, stop: int, state: Any, least: int, window: int
+) -> list[RawTurn]:
+    health, values = state[0], x[stop - len(times) : stop]
+    _slide(state, x, stop - len(times), stop, window)
     turns = [(0, 0, 0, 0.0, 0, 0.0)]  # tells Numba the type
     turns.clear()
     before = health.valid + health.missing
@@ -152,19 +187,6 @@ def _watch(times: Floats, values: Floats, state: Any, least: int, window: int) -
     return turns
 
 
-@kernel
-def shares(values: Floats) -> tuple[float, float]:
-    """The share of steps that are tied, and of values that are missing; NaN where unknown."""
-    tied = steps = missing = 0
-    earlier, later = values[:-1], values[1:]
-    for i in range(len(later)):
-        tied += later[i] == earlier[i]
-        steps += (later[i] == later[i]) & (earlier[i] == earlier[i])
-    for i in range(len(values)):
-        missing += values[i] != values[i]
-    return tied / steps, missing / len(values)
-
-
 class Figures(NamedTuple):
     valid: int
     missing: int
@@ -183,12 +205,19 @@ class Health:
         self.state["value"] = self.state["rest_value"] = np.nan
         self.state["smallest_step"] = np.inf
 
-    def watch(self, times: Floats, values: Floats) -> list[Turn]:
-        turns = _watch(times, values, self.state, self.least, self.window)
-        return [Turn._make(TURNS[turn[0]] + turn[1:]) for turn in turns]
+    def watch(self, times: Floats, x: Floats, stop: int) -> list[Turn]:
+        """Go over the samples with these times, which end just before x[stop]."""
+        turns = _watch(times, x, stop, self.state, self.least, self.window)
+        return [Turn._make(TURNS[turn[0]] + turn[1:]) for turn in turns] if turns else []
 
-    def continue_from(self, old: "Health", valid: int, missing: int) -> None:
-        """Know what `old` knew, but for its first samples. A lasting condition alerts anew."""
+    def shares(self) -> tuple[float | None, float | None]:
+        """The share of the window's steps that are tied, and of its values that are missing."""
+        valid, missing, _, _, _, _, tied, steps, gaps = self.state.item(0)[:9]
+        size = min(valid + missing, self.window)
+        return tied / steps if steps else None, gaps / size if size else None
+
+    def continue_from(self, old: "Health", valid: int, missing: int, kept: Floats) -> None:
+        """Know what `old` knew, less its first samples. A lasting condition alerts anew."""
         self.state = state = old.state.copy()
         state["valid"] -= valid
         state["missing"] -= missing
@@ -196,6 +225,8 @@ class Health:
         state["first_change"] -= valid + missing
         state["gap_onset"] -= valid + missing
         state["stuck_alert"] = state["missing_alert"] = 0
+        state["window_tied"] = state["window_steps"] = state["window_missing"] = 0
+        _slide(state, kept, 0, len(kept), self.window)
 
     def had_varied(self, sample: int) -> bool:
         return bool(self.state["changes"][0] and self.state["first_change"][0] <= sample)

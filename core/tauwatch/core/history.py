@@ -16,6 +16,7 @@ class History:
 
     def __init__(self, keep: int) -> None:
         self.keep = keep
+        self._most = keep + keep // 16  # between batches
         self.values: Floats = np.empty(0)
         self.breaks: Flags = np.empty(0, np.bool_)  # a break lies just before this sample
         self.size = 0
@@ -38,7 +39,7 @@ class History:
 
     def trim(self) -> None:
         """Give back the memory that a large batch needed."""
-        if len(self.values) > 1.25 * self.keep + LEAST_ROOM:
+        if len(self.values) > self._most:
             self._move(0)
 
     def between(self, start: int, stop: int) -> tuple[Floats, Flags]:
@@ -57,11 +58,13 @@ class History:
         return Excerpt(stop - len(values), [None if math.isnan(v) else v for v in values])
 
     def _move(self, count: int) -> None:
+        """Put what is kept first, with room for `count` more; in place if that fits exactly."""
         values, breaks = self.between(self.end - self.keep, self.end)
-        self.size = len(values)
-        capacity = self.size + max(count, self.size // 8, LEAST_ROOM)
-        self.values, self.breaks = np.empty(capacity), np.empty(capacity, np.bool_)
-        self.values[: self.size], self.breaks[: self.size] = values, breaks
+        self.size = size = len(values)
+        capacity = max(size + count, min(2 * size + LEAST_ROOM, self._most))
+        if capacity != len(self.values):
+            self.values, self.breaks = np.empty(capacity), np.empty(capacity, np.bool_)
+        self.values[:size], self.breaks[:size] = values, breaks
 
 
 class BlockLog:
