@@ -1,13 +1,10 @@
 """Which rows and columns of a source become feeds, and under what names."""
 
 import math
-import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
-from itertools import islice
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -16,15 +13,13 @@ from tauwatch.core.errors import UserError
 from tauwatch.core.samples import ABSENT_BITS, BLANK, Numbers, Reject, Rows, Series, Tally
 from tauwatch.core.settings import check_whole
 from tauwatch.monitor.names import matches, safe_name
+from tauwatch.monitor.row_choice import Cell, RowChoice
 
-Cell: TypeAlias = str | bool | int | float
 T = TypeVar("T")
 
 # Roughly the bytes that remembered names may take; several times what 10,000 feeds need.
 MEMORY = 20_000_000
 ENTRY_COST = 400
-SHORTEST_STRETCH = 20  # rows; shorter ones are devices that take turns, with no gap between
-PADDED = re.compile(r"[+-]?\d{1,15}(?:[.,]0+|(?:[.,]\d{1,30})?[eE][+-]\d{1,3})")
 
 
 def _each(value: T | tuple[T, ...]) -> tuple[T, ...]:
@@ -84,17 +79,17 @@ class Selection:
 
     def __init__(self, settings: SelectionSettings) -> None:
         self._settings = settings
-        split = () if settings.split_by is None else (settings.split_by,)
-        self.text_columns: tuple[str, ...] = tuple(dict.fromkeys((*settings.where, *split)))
+        self._rejects = Tally()
+        self._rows = RowChoice(
+            settings.where, settings.split_by, settings.split_limit, self._rejects
+        )
+        self.text_columns = self._rows.columns
         fill = settings.fill
         self._fill = fill if isinstance(fill, dict) else {"*": fill}
         self._plans: dict[str, dict[str, _Plan | None]] = {}
         self._owners: dict[str, tuple[str, str]] = {}
         self._remembered = 0
-        self._groups: set[str] = set()
         self._used: set[tuple[str, str]] = set()
-        self._runs: dict[str, tuple[str, int]] = {}  # the group of each last row, and its run
-        self._rejects = Tally()
 
     def apply(self, prefix: str, rows: Rows, arrived: Numbers | float | None) -> list[Series]:
         """Feeds are `PREFIX[/SPLIT VALUE][/COLUMN]`. `arrived` stands in for missing times."""
@@ -112,9 +107,9 @@ class Selection:
         if not self.text_columns:
             return self._series(prefix, rows, times, arrival, None)
         series = []
-        groups = self._group(prefix, rows, count)
+        groups = self._rows.group(prefix, rows, count)
         untimed_table = rows.times is None and not isinstance(first, list)
-        gaps = self._gaps(prefix, groups, count) if untimed_table else {}
+        gaps = self._rows.gaps(prefix, groups, count) if untimed_table else {}
         for group in groups | gaps:
             kept, blank = groups.get(group, []), gaps.get(group, [])
             some = None if len(kept) == count else sorted(kept + blank)
@@ -172,7 +167,8 @@ class Selection:
                 continue
             if plan.clash:
                 detail = f"another column is named {plan.feed!r} too; rename or exclude one"
-                self._reject("name_clash", f"{prefix}/{column}", detail, len(kept or values))
+                place = safe_name(f"{prefix}/{column}")
+                self._rejects.add("name_clash", f"{place}: {detail}", len(kept or values))
                 continue
             if index is not None:
                 values = np.asarray(values, np.float64)[index]
@@ -218,80 +214,3 @@ class Selection:
         low = max((low for low, _ in ranges), default=-math.inf)
         high = min((high for _, high in ranges), default=math.inf)
         return _Plan(feed, fill, low, high, screened=bool(fill or ranges))
-
-    def _group(self, prefix: str, rows: Rows, count: int) -> dict[str, list[int]]:
-        """The rows that `where` keeps, by the value that they are split by."""
-        for column in self.text_columns:
-            if column not in rows.text:
-                first = "unknown_column" not in self._rejects  # only its detail is kept
-                detail = lacks_column(column, {**rows.text, **rows.columns}) if first else ""
-                self._reject("unknown_column", prefix, detail, count)
-                return {}
-        kept: Iterable[int] = range(count)
-        for column, wanted in self._settings.where.items():
-            cells = rows.text[column]
-            values = wanted if isinstance(wanted, tuple) else (wanted,)
-            good = {cell for cell in set(cells) if any(_equal(cell, each) for each in values)}
-            kept = [row for row in kept if cells[row] in good]
-        if self._settings.split_by is None:
-            return {"": list(kept)} if kept else {}
-        return dict(self._split(prefix, rows.text[self._settings.split_by], kept))
-
-    def _gaps(self, prefix: str, groups: dict[str, list[int]], count: int) -> dict[str, list[int]]:
-        """For each group, the rows after its stretches. Without times, nothing shows a gap."""
-        last, run = self._runs.pop(prefix, ("", 0))
-        gaps = {}
-        for group, kept in (({last: []} if run else {}) | groups).items():
-            rows = np.array([*range(-run if group == last else 0, 0), *kept])
-            ends = np.flatnonzero(np.diff(rows, append=count + 1) != 1)
-            lengths, after = np.diff(ends, prepend=-1), rows[ends] + 1
-            gaps[group] = after[(lengths >= SHORTEST_STRETCH) & (after < count)].tolist()
-            if after[-1] == count:
-                self._runs[prefix] = group, min(int(lengths[-1]), SHORTEST_STRETCH)
-        return {group: rows for group, rows in gaps.items() if rows}
-
-    def _split(
-        self, prefix: str, cells: list[str], kept: Iterable[int]
-    ) -> Iterator[tuple[str, list[int]]]:
-        settings = self._settings
-        spelling = {cell: safe_name(_spelt(cell)) for cell in set(cells)}
-        groups: dict[str, list[int]] = {}
-        for row in kept:
-            groups.setdefault(spelling[cells[row]], []).append(row)
-        for group, members in groups.items():
-            if not group:
-                self._reject("no_split_value", prefix, f"no {settings.split_by!r}", len(members))
-            elif group in self._groups or len(self._groups) < settings.split_limit:
-                self._groups.add(group)
-                yield group, members
-            else:
-                detail = f"{settings.split_by!r} has over {settings.split_limit:,} values"
-                self._reject("too_many_values", prefix, f"{detail} (split_limit)", len(members))
-
-    def _reject(self, reason: str, place: str, detail: str, count: int) -> None:
-        self._rejects.add(reason, f"{safe_name(place)}: {detail}", count)
-
-
-def lacks_column(column: str, known: Collection[str]) -> str:
-    close = [each for each in known if each.casefold() == column.casefold()]
-    close = close or get_close_matches(column, [each[:100] for each in islice(known, 200)], 1)
-    hint = f"did you mean {close[0]!r}?" if close else f"found {safe_name(', '.join(known))}"
-    return f"where or split_by names {column!r}, but there is no such column; {hint}"
-
-
-def _spelt(cell: str) -> str:
-    """One spelling for `2`, `2.0` and `2.000E+00`. Ids like `007`, `1.10` and `1E5` stay."""
-    cell = cell.strip()
-    return f"{float(cell.replace(',', '.')):.15g}" if PADDED.fullmatch(cell) else cell
-
-
-def _equal(cell: str, wanted: Cell) -> bool:
-    cell = _spelt(cell)
-    if isinstance(wanted, str):
-        return cell == _spelt(wanted)
-    if cell.lower() in ("false", "true"):
-        return wanted == (cell.lower() == "true")
-    try:
-        return wanted == (int(cell) if cell.isdecimal() else float(cell.replace(",", ".")))
-    except ValueError:
-        return False

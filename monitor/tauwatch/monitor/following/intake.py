@@ -16,7 +16,7 @@ from tauwatch.core.samples import Reject, Rows
 from tauwatch.core.text import printable
 from tauwatch.monitor.following.openings import Opening
 from tauwatch.monitor.following.progress import Followed, length
-from tauwatch.monitor.selection import lacks_column
+from tauwatch.monitor.row_choice import lacks_column
 from tauwatch.monitor.source import Stopping
 
 LOOK_AHEAD = 1 << 18

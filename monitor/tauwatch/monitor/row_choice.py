@@ -1,0 +1,109 @@
+"""`where` and `split_by`: which rows are kept, and in which groups."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from difflib import get_close_matches
+from itertools import islice
+from typing import TypeAlias
+
+import numpy as np
+
+from tauwatch.core.samples import Rows, Tally
+from tauwatch.monitor.names import safe_name
+
+Cell: TypeAlias = str | bool | int | float
+
+SHORTEST_STRETCH = 20  # rows; shorter ones are devices that take turns, with no gap between
+PADDED = re.compile(r"[+-]?\d{1,15}(?:[.,]0+|(?:[.,]\d{1,30})?[eE][+-]\d{1,3})")
+
+
+class RowChoice:
+    def __init__(
+        self,
+        where: Mapping[str, Cell | tuple[Cell, ...]],
+        split_by: str | None,
+        limit: int,
+        rejects: Tally,
+    ) -> None:
+        self._where, self._split_by, self._limit, self._rejects = where, split_by, limit, rejects
+        split = () if split_by is None else (split_by,)
+        self.columns: tuple[str, ...] = tuple(dict.fromkeys((*where, *split)))
+        self._groups: set[str] = set()
+        self._runs: dict[str, tuple[str, int]] = {}  # the group of each last row, and its run
+
+    def group(self, prefix: str, rows: Rows, count: int) -> dict[str, list[int]]:
+        """The rows that `where` keeps, by the value that they are split by."""
+        for column in self.columns:
+            if column not in rows.text:
+                first = "unknown_column" not in self._rejects  # only its detail is kept
+                detail = lacks_column(column, {**rows.text, **rows.columns}) if first else ""
+                self._reject("unknown_column", prefix, detail, count)
+                return {}
+        kept: Iterable[int] = range(count)
+        for column, wanted in self._where.items():
+            cells = rows.text[column]
+            values = wanted if isinstance(wanted, tuple) else (wanted,)
+            good = {cell for cell in set(cells) if any(_equal(cell, each) for each in values)}
+            kept = [row for row in kept if cells[row] in good]
+        if self._split_by is None:
+            return {"": list(kept)} if kept else {}
+        return dict(self._split(prefix, rows.text[self._split_by], kept))
+
+    def gaps(self, prefix: str, groups: dict[str, list[int]], count: int) -> dict[str, list[int]]:
+        """For each group, the rows after its stretches. Without times, nothing shows a gap."""
+        last, run = self._runs.pop(prefix, ("", 0))
+        gaps = {}
+        for group in (*groups, last) if run and last not in groups else groups:
+            kept = groups.get(group, [])
+            rows = np.array([*range(-run if group == last else 0, 0), *kept])
+            ends = np.flatnonzero(np.diff(rows, append=count + 1) != 1)
+            lengths, after = np.diff(ends, prepend=-1), rows[ends] + 1
+            gaps[group] = after[(lengths >= SHORTEST_STRETCH) & (after < count)].tolist()
+            if after[-1] == count:
+                self._runs[prefix] = group, min(int(lengths[-1]), SHORTEST_STRETCH)
+        return {group: rows for group, rows in gaps.items() if rows}
+
+    def _split(
+        self, prefix: str, cells: list[str], kept: Iterable[int]
+    ) -> Iterator[tuple[str, list[int]]]:
+        spelling = {cell: safe_name(_spelt(cell)) for cell in set(cells)}
+        groups: dict[str, list[int]] = {}
+        for row in kept:
+            groups.setdefault(spelling[cells[row]], []).append(row)
+        for group, members in groups.items():
+            if not group:
+                self._reject("no_split_value", prefix, f"no {self._split_by!r}", len(members))
+            elif group in self._groups or len(self._groups) < self._limit:
+                self._groups.add(group)
+                yield group, members
+            else:
+                detail = f"{self._split_by!r} has over {self._limit:,} values"
+                self._reject("too_many_values", prefix, f"{detail} (split_limit)", len(members))
+
+    def _reject(self, reason: str, prefix: str, detail: str, count: int) -> None:
+        self._rejects.add(reason, f"{safe_name(prefix)}: {detail}", count)
+
+
+def lacks_column(column: str, known: Collection[str]) -> str:
+    close = [each for each in known if each.casefold() == column.casefold()]
+    close = close or get_close_matches(column, [each[:100] for each in islice(known, 200)], 1)
+    hint = f"did you mean {close[0]!r}?" if close else f"found {safe_name(', '.join(known))}"
+    return f"where or split_by names {column!r}, but there is no such column; {hint}"
+
+
+def _spelt(cell: str) -> str:
+    """One spelling for `2`, `2.0` and `2.000E+00`. Ids like `007`, `1.10` and `1E5` stay."""
+    cell = cell.strip()
+    return f"{float(cell.replace(',', '.')):.15g}" if PADDED.fullmatch(cell) else cell
+
+
+def _equal(cell: str, wanted: Cell) -> bool:
+    cell = _spelt(cell)
+    if isinstance(wanted, str):
+        return cell == _spelt(wanted)
+    if cell.lower() in ("false", "true"):
+        return wanted == (cell.lower() == "true")
+    try:
+        return wanted == (int(cell) if cell.isdecimal() else float(cell.replace(",", ".")))
+    except ValueError:
+        return False
