@@ -147,3 +147,23 @@ def test_a_bad_record_costs_no_other():
     result = read('5}\n{"x": 1}\n{"x": \n\n{"x": 2}\n')
     assert (result.values, result.rejects) == ({"x": [1, 2]}, {"bad_json": 1})
     assert result.details[0].startswith("line 3: ")
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        (
+            "Model:\tLI-7700\nDATAH\tMSEC\tSECONDS\tCH4\nDATASTATH\tMSEC\tSECONDS\tRSSI\n"
+            "DATA\t1\t1710928800\t2.1\nDATASTAT\t2\t1710928800\t88\n",
+            {"CH4": [2.1]},
+        ),
+        (
+            "#YY MM DD hh mm OTMP SWRAD\n2024 03 20 10 00 99.00 9999.0\n2024 03 20 11 00 9.9 99\n",
+            {"OTMP": ["nan", 9.9], "SWRAD": ["nan", 99]},
+        ),
+        ("TIMESTAMP,TA_1_1_1\n20240320100000,-9999\n", {"TA_1_1_1": ["nan"]}),
+        ('"Line#","Date","T"\n1,03/20/24 10:00:00 +0000,5\n', {"T": [5]}),
+    ],
+)
+def test_other_models_of_the_same_makers(text, values):
+    assert read(text).values == values

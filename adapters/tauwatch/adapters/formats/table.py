@@ -25,6 +25,9 @@ LONGEST_REPEAT = 20  # rows; a longer run of one value is a frozen sensor
 SIGNATURE = "-----BEGIN PGP"  # Los Gatos analysers sign each finished file
 NUMERALS = string.digits + "+-."
 _DAY_OR_MONTH = re.compile(r"\W?(?:[A-Za-z]+,? )?\d\d?[-/.] ?\d")
+_SERIES_NAME = re.compile(
+    r"(?:sensor|device|entity)[ _]?(?:id|name)|sensor|device|variable|_field", re.I
+)
 _TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum|mean|average", re.IGNORECASE)
 
 
@@ -97,6 +100,9 @@ class Table:
         notes = [self.time.note] if self.time.note else []
         if not self.layout.named:
             notes.append("the file names no columns, so they are numbered")
+        for name in self.names:
+            if _SERIES_NAME.fullmatch(name) and name not in self._texts:
+                notes.append(f"if {quoted(name)} tells several series apart, set split_by to it")
         if waiting := [name for _, name, _ in self._feeds if name not in memory.feeds]:
             notes.append(f"no number yet in {', '.join(map(quoted, waiting[:20]))}")
         layout = self.layout

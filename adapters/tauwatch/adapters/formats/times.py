@@ -25,7 +25,7 @@ _TIME = re.compile(
 )
 _COUNTER = re.compile(
     r"(?:record|rec|row|line|sample|scan|seq|sequence|entry)(?:number|num|nbr|nr|no|id|index)"
-    r"|serialnumber|record|row|seq|sequence|index|idx|ndx|chk|checksum|crc(?:8|16|32)?|unnamed\d+"
+    r"|serialnumber|record|row|line|seq|sequence|index|idx|ndx|chk|checksum|crc(?:8|16|32)?|unnamed\d+"
     r"|doy|dayofyear|juliandays?|decimal(?:date|year)|timedecimal|elapsed(?:time)?(?:s|ms|sec)?"
 )
 

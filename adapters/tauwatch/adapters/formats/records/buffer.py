@@ -2,7 +2,9 @@
 
 import json
 import math
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -20,6 +22,8 @@ HALF_HOUR = 1800  # a topic's first time is taken to be no older than this, if t
 SPARSEST = 4  # a table is at most this many times wider than any of its records
 
 _decode_json = msgspec.json.Decoder().decode
+_UNQUOTED = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(-?\b(?:nan|inf)\b)', re.IGNORECASE)
+_NEXT_RECORD = re.compile(r"\}[ \r]*+\n\s*+\{")
 
 
 @dataclass(slots=True)
@@ -163,9 +167,14 @@ class Records:
 
 
 def _decode_loosely(data: bytes | str) -> object:
-    """Python writes NaN and Infinity, which strict JSON lacks."""
+    """Strict JSON lacks the NaN of Python, the nan of C, and records one to a line."""
     try:
-        return json.loads(data)
+        text = data if isinstance(data, str) else data.decode()
+        text, joins = _NEXT_RECORD.subn("},{", text)
+        text = f"[{text}]" if joins else text
+        with suppress(json.JSONDecodeError):
+            return json.loads(text)
+        return json.loads(_UNQUOTED.sub(lambda found: "NaN" if found[1] else found[0], text))
     except RecursionError:
         raise too_deep() from None
     except UnicodeError:

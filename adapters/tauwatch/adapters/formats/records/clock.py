@@ -31,10 +31,14 @@ class Clock:
             origin, unit = times.COUNTS[self._format]
             wall = round((count - origin) * unit, 3) if count < 1e10 / unit else 0
             return self._of((round(wall * stamps.MICROS), False)) if wall > YEAR else None
+        if type(value) is int and (19e10 <= value < 21e10 or 19e12 <= value < 21e12):
+            value = str(value)
         if type(value) is not str:
             return times.to_seconds(value)
         value = value.strip()
         found = self._of(stamps.parse_as(value, self._format)) if self._format else None
+        if found is None and len(value) in (12, 14) and value.isdigit():  # as 202403201504
+            found = self._of(stamps.parse(value, None))
         if found is None:
             found = times.to_seconds(value, self._zone, self.previous)
         if found is None:

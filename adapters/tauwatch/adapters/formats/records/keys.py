@@ -11,7 +11,15 @@ from tauwatch.adapters.formats.records.clock import Clock
 BATCH = frozenset({"data", "values", "samples", "readings", "measurements", "records", "points"})
 CHANNELS = re.compile(r"^ENERGY/|(?i:bins?\b|spectr|histogram|channels)")
 # Keys that tell the objects in a list apart.
-LABELS = ("name", "sensor", "channel", "metric", "parameter", "key", "tag", "type", "device", "id")
+_LABELS = [
+    *("name", "sensor", "channel", "metric", "parameter", "variable", "quantity", "key", "tag"),
+    *(
+        thing + part
+        for thing in ("sensor", "device", "channel", "node", "tag", "value")
+        for part in ("name", "id", "type")
+    ),
+    *("type", "device", "id"),
+]
 # Objects whose time is that of the object around them.
 _HEADS = ("meta", "metadata", "header")
 
@@ -100,6 +108,12 @@ class Shapes:
         if name in self._left_out or times.is_bookkeeping(key):
             return False
         return self._keep_metadata or not _METADATA.fullmatch(name)
+
+
+def labels_of(holder: dict[str, object]) -> list[str]:
+    """The keys that may say whose values these are, the likeliest first."""
+    spelt = {times.plain(key): key for key in holder}
+    return [spelt[label] for label in _LABELS if label in spelt]
 
 
 def spacing(key: str, value: float) -> float:

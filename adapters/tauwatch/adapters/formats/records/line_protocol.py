@@ -22,7 +22,9 @@ _BOOLEANS = {"t": "true", "true": "true", "f": "false", "false": "false"}
 
 
 def is_line_protocol(line: str) -> bool:
-    return _LINE.fullmatch(line.strip()) is not None
+    """`T=21.5 H=40` is valid too, but would make a new feed of each temperature."""
+    parts = _LINE.fullmatch(line.strip())
+    return parts is not None and "=" not in parts["measurement"]
 
 
 def block(line: str, clock: Clock, text_columns: tuple[str, ...]) -> Block | None:

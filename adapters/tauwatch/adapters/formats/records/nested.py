@@ -1,6 +1,7 @@
 """Any JSON: nested objects, lists of records, and lists of samples."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -155,16 +156,18 @@ class Nested:
         shapes = [self._shapes.of(path, each) for each in objects]
         stamps = list(map(self._time, objects, shapes))
         order = _oldest_first(stamps)
-        labels = [key for key in keys.LABELS if key in objects[0]]
+        labels = keys.labels_of(objects[0])
         if not set(labels).isdisjoint(self._text_columns):
             labels = []  # split_by or where tells them apart
-        if labels and all("value" in each and type(each.get(labels[0])) is str for each in objects):
+        numbers = [key for key in shapes[0].keys if number(objects[0][key]) is not ABSENT]
+        value = "v" if set(numbers) - set(shapes[0].hints) == {"v"} else "value"  # or else volts
+        if labels and all(value in each and type(each.get(labels[0])) is str for each in objects):
             for index in order:
                 each = objects[index]
                 inner = record.at(record.time if stamps[index] is None else stamps[index])
                 inner.text = record.text | keys.text_of(each, self._text_columns)
                 check_names((each[labels[0]],), path)
-                self._value(each["value"], path + each[labels[0]], inner, depth + 1)
+                self._value(each[value], path + each[labels[0]], inner, depth + 1)
                 self._close(inner)
         elif not (batch or stamps[0] is not None or self._arrays == "samples"):
             self._channels(objects, name, record, depth)
@@ -279,11 +282,16 @@ def _oldest_first(times: Sequence[Time]) -> range:
     return range(len(times))[:: -1 if falling else 1]
 
 
+def _is_serial(ids: set[str]) -> bool:
+    """Whether these are numbers or random ids, as records have, and not the names of sensors."""
+    return all(re.fullmatch(r"\d+|[\da-f-]{20,}", each) for each in ids)
+
+
 def _mixed_by(labels: list[str], objects: list[Object], stamps: list[Time]) -> str | None:
     """The key that shows the objects to be of several sensors. An id may just count records."""
     for label in labels:
         values = {str(each.get(label)) for each in objects}
         counts = label == "id" and len(values) == len(objects) == len(set(map(str, stamps)))
-        if len(values) > 1 and not counts:
+        if len(values) > 1 and not (counts and _is_serial(values)):
             return label
     return None
