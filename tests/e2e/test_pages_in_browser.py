@@ -151,6 +151,7 @@ def test_updates_keep_the_zoom_and_an_outage_shows(browser, tmp_path):
         with watching(tmp_path, listen=listen, password="sesame") as daemon:
             page.goto(daemon.url)
             expect(page.locator("h1")).to_have_text("No feeds yet")
+            expect(page.locator("main .banner")).to_have_text("1 source down: lab")
             append(tmp_path / "a.csv", {"x": values[:3000]})
             expect(page.locator("tbody tr")).to_contain_text(re.compile("warming.*30%"))
             page.get_by_role("link", name="lab/x").press("Enter")

@@ -27,9 +27,13 @@ def make(tmp_path):
         rig.close()
 
 
-def chart(rig):
+def show(rig, page, **query):
     pages = LivePages(rig.settings.state, lambda: rig.view, lambda: None, lambda: None)
-    return pages.content("feed", {"name": "x"})["page"]["chart"]
+    return pages.content(page, query)["page"]
+
+
+def chart(rig):
+    return show(rig, "feed", name="x")["chart"]
 
 
 def play(rig, times, values, pieces=1):
@@ -118,3 +122,14 @@ def test_a_damaged_history_is_set_aside_and_begins_anew(make):
     rig.pipeline.finish(60)
     assert rig.faults.counts()["history_damaged"] == 1
     assert [file.read_bytes() for file in rig.settings.state.rglob("*.chart")] == [b"spoilt"]
+
+
+def test_the_overview_puts_a_dead_sensor_first_and_a_constant_last(make):
+    rig, (times, values) = make(), eventful(7)
+    rig.deliver("constant", times[:500], np.ones(500))
+    rig.deliver("sound", times[:2000], values[:2000])
+    rig.deliver("without", times[:2200], np.append(values[:2000], np.full(200, np.nan)))
+    rig.work()
+    feeds = show(rig, "overview")["feeds"]
+    assert [feed["name"] for feed in feeds] == ["without", "sound", "constant"]
+    assert (feeds[0]["rbar"], feeds[1]["rbar"]) == (None, 0)

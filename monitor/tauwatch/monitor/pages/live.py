@@ -69,7 +69,7 @@ class LivePages:
         states = [_state(feed, view) for feed in found]
         wanted = query.get("state")
         ranked = [
-            (feed.name not in active, _RANKS[state], feed.name, feed)
+            (feed.name not in active, _is_constant(feed, state), _RANKS[state], feed.name, feed)
             for feed, state in zip(found, states, strict=True)
             if not wanted or state == wanted
         ]
@@ -166,11 +166,19 @@ def _state(feed: FeedView, view: View) -> State:
     return State.STALE if feed.name in view.alerts.stale else feed.status.state
 
 
+def _is_constant(feed: FeedView, state: State) -> bool:
+    """Such as a set point or a flag. It raises no alert, and must not crowd out what does."""
+    return state is State.STUCK and not feed.status.varied
+
+
 def _figures(feed: FeedView, view: View) -> dict[str, Any]:
     status, state = feed.status, _state(feed, view)
     current = state not in _WITHOUT_MEASURES
     advice = wording.advice(status.mixing, status.interval) if status.mixing and current else None
-    return content.verdict(state, status.reason, advice) | {
+    verdict = content.verdict(state, status.reason, advice)
+    if _is_constant(feed, state):
+        verdict["action"] = "It has never varied. Unless it is a constant, check the sensor."
+    return verdict | {
         "name": feed.name,
         "warmup": status.warmup,
         "last_time": status.last_time,

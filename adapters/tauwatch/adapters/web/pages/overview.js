@@ -89,7 +89,8 @@ class OverviewPage {
       if (pressed) ask({ [pressed.name]: pressed.value });
     });
     const side = h("aside", {}, card("Sources", this.sources), card("Recent alerts", this.alerts));
-    this.elements = [this.title, h("div", { class: "overview" }, feeds, side)];
+    this.down = h("div"); // on a phone, the sources are far below
+    this.elements = [this.title, this.down, h("div", { class: "overview" }, feeds, side)];
   }
 
   show(page, now) {
@@ -127,6 +128,16 @@ class OverviewPage {
         ? table([...FEED_COLUMNS, ["Last sample", "number"]], rows, "feeds")
         : h("p", { class: "empty" }, none),
       page.matching > page.page_size && this.pager(page),
+    );
+    const down = page.sources.filter((source) => !source.up).map((source) => source.name);
+    patch(
+      this.down,
+      down.length > 0 &&
+        h(
+          "p",
+          { class: "banner name" },
+          `${counted(down.length, "source")} down: ${down.join(", ")}`,
+        ),
     );
     patch(this.sources, sourceList(page.sources, now));
     patch(this.alerts, alertList(page.alerts, alertAddress, true));

@@ -129,7 +129,10 @@ class Plot {
   show(spec) {
     this.spec = spec;
     const named = spec.series.filter((each) => each.label);
-    patch(this.legend, named.map((each) => h("span", {}, swatch(each), each.label)));
+    patch(
+      this.legend,
+      named.map((each) => h("span", {}, swatch(each), each.label)),
+    );
     this.draw();
     return this;
   }
@@ -243,7 +246,10 @@ class Plot {
         ? `${format(each.low[i])} to ${format(each.y[i])}`
         : format(each.y[i]);
     };
-    const values = at != null && format && series.map((each) => h("span", {}, each.label && swatch(each), reading(each)));
+    const values =
+      at != null &&
+      format &&
+      series.map((each) => h("span", {}, each.label && swatch(each), reading(each)));
     patch(this.readings, values);
   }
 }
