@@ -13,7 +13,8 @@ MINUTE, HOUR, DAY = 60, 3600, 86400
 class Watch:
     """One feed. `alerts` counts the times that it became certain to be silent."""
 
-    def __init__(self, interval):
+    def __init__(self, interval, age=0):
+        self.age = age  # of the newest row, when it arrives
         self.interval, self.now, self.count, self.alerts = interval, 0.0, 0, 0
         self.silence, self.backlog = None, False
         self.staleness = Staleness(AlertSettings(), None, NOON, 0)
@@ -22,7 +23,8 @@ class Watch:
         self.now += seconds
         if samples or not self.count:
             self.count += samples
-            self.view = feed_view("f", samples=self.count, interval=self.interval)
+            last = NOON + self.now - self.age
+            self.view = feed_view("f", samples=self.count, interval=self.interval, last_time=last)
         source = SourceView("lab", True, catching_up=self.backlog)
         was_certain = self.certain
         self.silence = self.staleness.look(self.now, [self.view], [source]).get("f")
@@ -93,10 +95,51 @@ def test_a_daily_sensor_has_its_own_cadence(interval):
     assert watch.time_to_alert() == pytest.approx(4 * DAY, abs=20)
 
 
-def test_a_dead_archive_is_stale_within_two_days():
-    watch = Watch(1.0)
+@pytest.mark.parametrize(
+    ("age", "shown", "alerted"),
+    [
+        (0, 2 * HOUR, 32 * HOUR),
+        (13 * HOUR, HOUR, 31 * HOUR),
+        (DAY, MINUTE, 20 * HOUR),
+        (2 * DAY, MINUTE, MINUTE),
+        (-DAY, 2 * HOUR, 32 * HOUR),
+    ],
+)
+def test_a_dead_archive_is_judged_by_the_age_of_its_newest_row(age, shown, alerted):
+    watch = Watch(1.0, age)
     watch.step(1, 30_000_000)
-    assert DAY < watch.time_to_alert() < 2 * DAY
+    watch.wait(shown - 10)
+    assert not watch.silence
+    watch.wait(20)
+    assert watch.silence
+    assert shown + watch.time_to_alert() == pytest.approx(alerted, abs=20)
+
+
+@pytest.mark.parametrize(
+    ("period", "first_span", "age"),
+    [
+        (30 * MINUTE, 30 * DAY, 11 * HOUR),  # local time, far west of Greenwich
+        (30 * MINUTE, 30 * MINUTE, 9000 * DAY),  # a clock that was never set
+        (HOUR, 30 * DAY, 0),
+    ],
+)
+def test_a_collected_logger_is_not_taken_for_a_dead_archive(period, first_span, age):
+    watch = Watch(0.05, age)
+    watch.step(1, 20 * first_span)
+    for _ in range(4):
+        watch.wait(period)
+        assert not watch.silence
+        watch.step(1, 20 * period)
+
+
+def test_a_logger_collected_daily_raises_no_alert():
+    watch = Watch(1.0, 11 * HOUR)
+    watch.step(1, 30 * DAY)
+    for _ in range(2):
+        watch.wait(DAY)
+        shown = watch.silence
+        watch.step(1, DAY)
+    assert (watch.alerts, shown) == (0, None)
 
 
 @pytest.mark.parametrize("backfill", [0, 6 * HOUR])
@@ -117,13 +160,14 @@ def test_outages_far_apart_never_add_up():
     assert watch.alerts == 6
 
 
-def test_a_slower_rhythm_is_learnt_and_then_a_quicker_one():
+@pytest.mark.parametrize(("burst_seconds", "alerts"), [(3, 2), (60, 3)])
+def test_a_slower_rhythm_is_learnt_and_then_a_quicker_one(burst_seconds, alerts):
     watch = Watch(1.0)
     watch.stream(100)
     for _ in range(10):
         watch.wait(10 * MINUTE)
-        watch.stream(3, 200)
-    assert watch.alerts == 3
+        watch.stream(burst_seconds, 600 // burst_seconds)
+    assert watch.alerts == alerts
     watch.stream(2 * HOUR)
     assert watch.time_to_alert() == 61
 

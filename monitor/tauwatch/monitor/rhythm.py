@@ -3,8 +3,10 @@
 import msgspec
 
 LONGEST_GUESS = 8 * 3600.0  # four of these outlast a daily collection
+LONGEST_COLLECTION = 3600.0  # a first burst of more data than this is taken for an archive
 GAPS_REMEMBERED = 5
 OUTAGES_TO_LEARN = 3
+ALIKE = 0.1  # two outages this close, with just one burst between them, are enough
 PACE_SECONDS = 5.0
 
 
@@ -45,6 +47,11 @@ class Rhythm(msgspec.Struct, array_like=True):
             return max(self.longest, self.longest_before)
         return max(self.burst_span, self.first_pause)
 
+    @property
+    def is_archive(self) -> bool:
+        """All that came is one long burst, so nothing yet shows that the feed is alive."""
+        return not (self.settled or self.first_pause) and self.burst_span > LONGEST_COLLECTION
+
     def hear(
         self, now: float, count: int, interval: float | None, pause: float, limit: float
     ) -> None:
@@ -53,7 +60,7 @@ class Rhythm(msgspec.Struct, array_like=True):
         if not self.settled:
             self._settle(gap, count * (interval or 0.0), interval, pause, limit)
         elif gap > limit:
-            self._note_outage(gap)
+            self._note_outage(gap, pause)
         else:
             if now - self.period_since > GAPS_REMEMBERED * max(self.gap, pause):
                 self.period_since, self.longest_before, self.longest = now, self.longest, 0.0
@@ -81,15 +88,16 @@ class Rhythm(msgspec.Struct, array_like=True):
     def _guess(self, span: float, interval: float | None) -> None:
         self.burst_span = max(min(span, LONGEST_GUESS), interval or 0.0)
 
-    def _note_outage(self, gap: float) -> None:
+    def _note_outage(self, gap: float, pause: float) -> None:
         worked = self.heard - gap - self.outage_ended
+        periodic = self.outages and worked <= pause and abs(gap / self.shortest_outage - 1) < ALIKE
         if self.outages and worked < min(gap, self.shortest_outage):
             self.outages += 1
             self.shortest_outage = min(gap, self.shortest_outage)
         else:
             self.outages, self.shortest_outage = 1, gap
         self.outage_ended = self.heard
-        if self.outages >= OUTAGES_TO_LEARN:
+        if periodic or self.outages >= OUTAGES_TO_LEARN:
             self._learn(self.shortest_outage)
 
     def _learn(self, gap: float) -> None:

@@ -16,7 +16,7 @@ class Subject(NamedTuple):
 
     name: str
     source: str
-    count: int
+    position: int
     silence: Silence | None
     may_alert: bool
 
@@ -46,7 +46,7 @@ def plan(
     for subject in _subjects(feeds, silences, stored):
         alert, silence = stored.get(subject.name), subject.silence
         if silence is None:
-            if alert and subject.count != alert.sample:
+            if alert and subject.position != alert.sample:
                 result.events.append((subject, _end(now, subject, alert)))
         elif alert or (subject.may_alert and silence.certain):
             if not alert:
@@ -90,7 +90,9 @@ def _count(feed: FeedView) -> int:
 
 def _start(now: float, subject: Subject, silence: Silence, trouble: str | None) -> Event:
     message = f"Nothing has arrived for {duration(silence.seconds)}"
-    if silence.gap >= 2:
+    if silence.dated:
+        message = f"Its newest row is {duration(silence.seconds)} old, if its clock is right"
+    elif silence.gap >= 2:
         message += f", where up to {duration(silence.gap)} is usual"
     if trouble:
         message += f". The source {subject.source} is down: {trouble.rstrip('.')}."
@@ -104,12 +106,12 @@ def _start(now: float, subject: Subject, silence: Silence, trouble: str | None) 
         "limit_seconds": round(silence.limit, 1),
         "whole_source": silence.whole_source,
     }
-    count, onset = subject.count, now - silence.seconds
-    return Event(Kind.STALE, Phase.START, count, count, now, onset, message, evidence)
+    sample, onset = subject.position, now - silence.seconds
+    return Event(Kind.STALE, Phase.START, sample, sample, now, onset, message, evidence)
 
 
 def _end(now: float, subject: Subject, alert: Standing) -> Event:
-    sample = max(subject.count, alert.sample)  # a rebuilt feed counts from 0 again
+    sample = max(subject.position, alert.sample)  # a rebuilt feed counts from 0 again
     message = "Samples are arriving again."
     return Event(Kind.STALE, Phase.END, sample, alert.sample, now, alert.onset_time, message)
 

@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 VERSION = 1
 LONGEST_STEP = 10.0  # the rest of a longer wait between looks was a stall, and nobody watched
+ARCHIVE_GAP = 1800.0  # an archive is shown as live for as long as a half-hourly logger would be
+ZONE_SLACK = 12 * 3600.0  # how old fresh rows can seem, where their time zone is not set
 
 
 class Silence(NamedTuple):
@@ -30,6 +32,7 @@ class Silence(NamedTuple):
     certain: bool  # the daemon has watched for that long, and expects no backlog
     newsworthy: bool  # also, the silence of its whole source does not explain it
     whole_source: bool
+    dated: bool  # the seconds are the age of its newest row: it stopped before it was first read
 
 
 class _Feed(msgspec.Struct, array_like=True):
@@ -64,7 +67,7 @@ class Staleness:
         self.heard_since_save = False
         self._state = _restored(saved) or _State(VERSION, wall)
         self._state.elapsed += max(0.0, wall - self._state.wall)
-        self._monotonic = monotonic
+        self._monotonic, self._wall_offset = monotonic, wall - monotonic
         self.excuse()
 
     def excuse(self) -> None:
@@ -130,7 +133,20 @@ class Staleness:
     def _silence(self, view: FeedView) -> Silence | None:
         state, feed = self._state, self._state.feeds[view.name]
         seconds, limit = state.elapsed - feed.heard_elapsed, self._limit(feed)
-        if seconds <= limit:
+        shown_after, dated = limit, False
+        # An archive's gap is a guess, so its timestamps have a say.
+        if feed.rhythm.is_archive and (interval := view.status.interval):
+            gaps, now = self.settings.stale_gaps, self._monotonic + self._wall_offset
+            least = max(self.settings.stale_seconds, gaps * interval)
+            if seconds <= least:
+                return None
+            age = now - (view.status.last_time or now)
+            shown_after = min(limit, gaps * ARCHIVE_GAP)
+            if age - ZONE_SLACK > shown_after:
+                seconds, dated = age, True
+            if age - ZONE_SLACK > limit:
+                limit = least
+        if seconds <= shown_after:
             return None
         source = self._source(view.source)
         certain = (
@@ -141,7 +157,7 @@ class Staleness:
         # Once its source is back, a feed has its whole limit again to follow.
         newsworthy = certain and not source.announced and state.watched - source.resumed > limit
         whole_source = state.watched - source.heard > limit / 2
-        return Silence(seconds, feed.rhythm.gap, limit, certain, newsworthy, whole_source)
+        return Silence(seconds, feed.rhythm.gap, limit, certain, newsworthy, whole_source, dated)
 
     def _limit(self, feed: _Feed) -> float:
         return max(self.settings.stale_seconds, self.settings.stale_gaps * feed.rhythm.gap)
