@@ -20,7 +20,7 @@ def test_each_part_of_an_alert_changes_its_id():
         for sample in range(100)
         for time in (None, 0.0, NOON, NOON + 0.05)
     }
-    assert len(ids) == 3 * 6 * 100 * 4
+    assert len(ids) == 3 * len(Kind) * 100 * 4
     assert all(typed_id(f" {each.upper()} ") == each for each in ids)
 
 

@@ -5,8 +5,7 @@ from dataclasses import asdict
 
 import pytest
 import sqlalchemy as sa
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from alerting import NOON, event, feed_view, record, stored
 from support import free_port
@@ -84,7 +83,7 @@ def test_an_alert_keeps_what_raised_it(station):
     with station.database.read() as connection:
         alert = alerts.get(connection, station.alerts[0].id)
     assert (alert.evidence, alert.excerpt, alert.source) == ({"rbar": 1.0}, excerpt, "lab")
-    assert alert.settings == asdict(FeedSettings())
+    assert alert.settings == asdict(FeedSettings()) | {"patterns": []}
     assert alert.version[0].isdigit()
 
 
@@ -118,14 +117,45 @@ def test_any_replay_gives_the_alerts_of_one_pass(tmp_path_factory, crashes):
     station.close()
 
 
-def test_a_rollback_leaves_no_trace(station):
+def test_a_rollback_leaves_no_trace(station, caplog):
     start = event("stuck", "start", 100)
     with pytest.raises(OSError, match="full"), station.database.write() as connection:
         station.desk.record(connection, "f", "lab", FeedSettings(), [start])
         raise OSError("full")
     assert (station.run().active, station.queued) == (frozenset(), [])
+    assert "stuck" not in caplog.text
     station.record(start)
     assert (station.run().active, station.queued) == ({("f", Kind.STUCK)}, ["f start"])
+
+
+def test_every_start_and_end_within_one_round_is_logged_once(station, caplog):
+    caplog.set_level("INFO")
+    for _ in range(2):
+        station.record(*HISTORY)
+        station.run()
+    told = [e for e in HISTORY if e.phase != "update"]
+    assert [line.split(" on f ")[0] for line in caplog.messages] == [
+        e.kind + (" ended" if e.phase == "end" else "") for e in told
+    ]
+
+
+@pytest.mark.parametrize(
+    ("change_at", "mixing_at", "linked"),
+    [(1000, 1020, [1020]), (1020, 1000, [1020]), (1000, 1030, []), (1030, 1000, [])],
+)
+def test_a_change_and_mixing_that_begin_together_are_one_event(
+    station, change_at, mixing_at, linked
+):
+    starts = [
+        event("instrument_change", "start", change_at),
+        event("mixing_onset", "start", mixing_at),
+    ]
+    events = [*sorted(starts, key=lambda e: e.sample), event("mixing_onset", "update", 2000)]
+    station.record(*events)
+    for found in (station.alerts, fold_events("f", events)):
+        assert [a.sample for a in found if "same_event_as" in a.evidence] == linked
+        words = f"It began with the {found[0].kind} alert of 2026-03-01T12:16:40Z: they are one"
+        assert [a.sample for a in found if a.message.count(words) == 1] == linked
 
 
 def test_a_feed_that_lost_its_state_never_has_two_open_alerts_of_a_kind(station):

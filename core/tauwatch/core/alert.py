@@ -17,6 +17,10 @@ _ID_LETTERS = bytes.maketrans(
 )
 
 
+# An abrupt onset of mixing also changes the signal's character, so one event can raise both.
+TWINS = {Kind.MIXING_ONSET: Kind.INSTRUMENT_CHANGE, Kind.INSTRUMENT_CHANGE: Kind.MIXING_ONSET}
+
+
 def alert_id(feed: str, kind: Kind, sample: int, time: float | None) -> str:
     """Ten characters that depend on the alert alone. Stored alerts rely on this never changing."""
     moment = "" if time is None else f"{time:.3f}"
@@ -91,6 +95,26 @@ class Alert:
             **origin,
         )
 
+    def beside(self, twin: "Alert | None") -> "Alert":
+        """Names the feed's latest alert of its twin kind, if that began with this one."""
+        if twin is None or twin.end_sample is not None:
+            return self
+        # An onset is uncertain by a share of the time that it took to find.
+        delay = min(self.sample - self.onset_sample, twin.sample - twin.onset_sample)
+        if abs(self.onset_sample - twin.onset_sample) > delay / 2:
+            return self
+        raised = {"kind": twin.kind.value, "sample": twin.sample, "time": iso_time(twin.time)}
+        return self._saying(self.message, self.evidence, raised)
+
+    def _saying(
+        self, message: str, evidence: dict[str, Any], twin: dict[str, Any] | None
+    ) -> "Alert":
+        if twin:
+            raised = twin["time"] or f"sample {twin['sample']:,}"
+            message += f" It began with the {twin['kind']} alert of {raised}: they are one event."
+            evidence = evidence | {"same_event_as": twin}
+        return replace(self, message=message, evidence=evidence)
+
     def after(self, event: Event) -> "Alert":
         """The alert once an update or end has come. One from its past changes nothing."""
         if self.end_sample is not None or event.sample < self.updated_sample:
@@ -99,9 +123,8 @@ class Alert:
             return replace(
                 self, end_time=event.time, end_sample=event.sample, end_message=event.message
             )
-        return replace(
-            self, message=event.message, evidence=event.evidence, updated_sample=event.sample
-        )
+        renewed = self._saying(event.message, event.evidence, self.evidence.get("same_event_as"))
+        return replace(renewed, updated_sample=event.sample)
 
     @property
     def open(self) -> bool:
@@ -124,8 +147,11 @@ def fold_events(feed: str, events: Iterable[Event], **origin: Any) -> list[Alert
     latest: dict[Kind, int] = {}
     for event in events:
         if event.phase is Phase.START:
+            alert = Alert.started(feed, event, **origin)
+            if (twin := TWINS.get(event.kind)) in latest:
+                alert = alert.beside(alerts[latest[twin]])
             latest[event.kind] = len(alerts)
-            alerts.append(Alert.started(feed, event, **origin))
+            alerts.append(alert)
         elif (index := latest.get(event.kind)) is not None:
             alerts[index] = alerts[index].after(event)
     return alerts

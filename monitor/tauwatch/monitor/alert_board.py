@@ -5,12 +5,14 @@ from collections.abc import Mapping
 
 from tauwatch.adapters.store import Database, StoreError, alerts
 from tauwatch.adapters.store.alerts import Standing
-from tauwatch.core.results import Kind
+from tauwatch.core.alert import Alert
+from tauwatch.core.results import Kind, Phase
 from tauwatch.monitor.logs import RateLimited
 
 log = logging.getLogger(__name__)
 
 MOST_READ_BY_NAME = 500
+MOST_NEWS = 500  # far more than the log takes in one round
 
 
 class AlertBoard:
@@ -20,7 +22,7 @@ class AlertBoard:
         self._database = database
         self._standing: dict[str, Standing] = {}  # by id
         self._touched: set[str | None] = {None}
-        self._loaded = False
+        self._news: dict[tuple[str, Phase], None] = {}  # by id, in order
         self._log = RateLimited(log, keys=20)
 
     @property
@@ -30,6 +32,12 @@ class AlertBoard:
     def touch(self, feed: str | None) -> None:
         """This feed's alerts may have changed. None stands for every feed."""
         self._touched.add(feed)
+
+    def post(self, alert: Alert, phase: Phase) -> None:
+        """A touch, which is also logged if its transaction is committed."""
+        self.touch(alert.feed)
+        if phase is not Phase.UPDATE and len(self._news) < MOST_NEWS:
+            self._news[alert.id, phase] = None
 
     def refresh(self) -> bool:
         """Read what was touched, log what is new, and say whether there was anything to read."""
@@ -41,12 +49,13 @@ class AlertBoard:
                 named = {feed for feed in self._touched if feed is not None}
                 everything = None in self._touched or len(named) > MOST_READ_BY_NAME
                 rows = alerts.standing(connection, None if everything else named)
+                found = alerts.by_id(connection, [alert_id for alert_id, _ in self._news])
+                news, self._news = self._news, {}
                 self._touched.clear()
         except StoreError as error:
             self._log.warning("store", "cannot read the alerts for now: %s", error)
             return False
-        before = self._standing
-        kept = () if everything else (a for a in before.values() if a.feed not in named)
+        kept = () if everything else (a for a in self._standing.values() if a.feed not in named)
         self._standing = {alert.id: alert for alert in (*kept, *rows)}
         self.stale = {a.feed: a for a in self._standing.values() if a.kind is Kind.STALE}
         self.last_change = {
@@ -54,9 +63,9 @@ class AlertBoard:
             for alert in self._standing.values()
             if alert.kind is Kind.INSTRUMENT_CHANGE
         }
-        if self._loaded:
-            self._log_news(before)
-        self._loaded = True
+        for alert_id, phase in news:
+            if alert_id in found:
+                self._log_news(found[alert_id], phase)
         return True
 
     def active(self, now: float, hold: float) -> frozenset[tuple[str, Kind]]:
@@ -67,10 +76,9 @@ class AlertBoard:
             if (alert.notified and abs(now - alert.recorded_time) < hold) or alert.kind.is_condition
         )
 
-    def _log_news(self, before: Mapping[str, Standing]) -> None:
-        for a in before.values():
-            if a.id not in self._standing and a.kind.is_condition:
-                self._log.info((a.id, "end"), "%s ended on %s (%s)", a.kind, a.feed, a.id)
-        for a in self._standing.values():
-            if a.id not in before:
-                self._log.warning(a.id, "%s on %s (%s): %s", a.kind, a.feed, a.id, a.message)
+    def _log_news(self, alert: Alert, phase: Phase) -> None:
+        key, subject = (alert.id, phase), (alert.kind, alert.feed, alert.id)
+        if phase is Phase.START:
+            self._log.warning(key, "%s on %s (%s): %s", *subject, alert.message)
+        elif alert.end_sample is not None:
+            self._log.info(key, "%s ended on %s (%s): %s", *subject, alert.end_message)

@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 
 from tauwatch.adapters.metrics import AlertsView, FeedView, SourceView
 from tauwatch.adapters.store import Database, StoreError, alerts, outbox
-from tauwatch.core.alert import Alert
+from tauwatch.core.alert import TWINS, Alert
 from tauwatch.core.results import Event, Kind, Phase
 from tauwatch.core.settings import FeedSettings
 from tauwatch.monitor import stale_alerts
@@ -171,8 +171,10 @@ class AlertDesk:
             self._end_quietly(
                 connection, feed, event.kind, event.sample, "A later alert took over."
             )
+        if twin := TWINS.get(event.kind):
+            alert = alert.beside(alerts.latest_unended(connection, feed, twin))
         alerts.add(connection, alert)
-        self._board.touch(feed)
+        self._board.post(alert, Phase.START)
         return alert
 
     def _continue(self, connection: Connection, feed: str, event: Event, notify: bool) -> None:
@@ -185,7 +187,7 @@ class AlertDesk:
         if at_start and alerts.has_ended_at(connection, feed, event.kind, event.sample):
             return
         alerts.change(connection, new, self._wall())
-        self._board.touch(feed)
+        self._board.post(new, event.phase)
         if ends and notify and alerts.was_notified(connection, new.id):
             endpoints = self._notifier.wanting(new.kind, is_start=False)
             outbox.put(connection, endpoints, new, False, self._wall())
@@ -197,7 +199,7 @@ class AlertDesk:
             now, sample = self._wall(), max(sample, alert.updated_sample)
             end = Event(kind, Phase.END, sample, alert.onset_sample, now, alert.onset_time, reason)
             alerts.change(connection, alert.after(end), now)
-            self._board.touch(feed)
+            self._board.post(alert, Phase.END)
 
     def _tell(self, connection: Connection, alert: Alert) -> None:
         alerts.mark_notified(connection, alert.id)

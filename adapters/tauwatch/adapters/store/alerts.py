@@ -72,7 +72,6 @@ class Standing(NamedTuple):
     onset_time: float | None
     recorded_time: float
     notified: bool
-    message: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +131,12 @@ def get(connection: sa.Connection, id_start: str) -> Alert:
     return _alert(rows[0])
 
 
+def by_id(connection: sa.Connection, ids: Collection[str]) -> dict[str, Alert]:
+    """Those that exist, without excerpts."""
+    rows = connection.execute(sa.select(*_BRIEF).where(table.c.id.in_(ids)))
+    return {row.id: _alert(row) for row in rows}
+
+
 def latest_unended(connection: sa.Connection, feed: str, kind: Kind) -> Alert | None:
     row = connection.execute(_LATEST_UNENDED, {"feed": feed, "kind": kind}).first()
     return _alert(row) if row else None
@@ -169,7 +174,8 @@ def latest(connection: sa.Connection, count: int, feed: str | None = None) -> li
 
 
 def load_staleness(connection: sa.Connection) -> bytes | None:
-    return connection.scalar(sa.select(_staleness.c.data))
+    saved: bytes | None = connection.scalar(sa.select(_staleness.c.data))
+    return saved
 
 
 def save_staleness(connection: sa.Connection, data: bytes) -> None:
@@ -198,7 +204,8 @@ def _set(connection: sa.Connection, alert_id: str, **values: Any) -> None:
     connection.execute(_UPDATE, values | {"alert_id": alert_id})
 
 
-def _alert(row: sa.Row[Any]) -> Alert:
+def _alert(row: "sa.Row[*tuple[Any, ...]]") -> Alert:
     values = row._asdict()
     excerpt = values.pop("excerpt", None)
-    return Alert(**values | {"kind": Kind(row.kind)}, excerpt=excerpt and Excerpt(**excerpt))
+    values["kind"] = Kind(row.kind)
+    return Alert(**values, excerpt=excerpt and Excerpt(**excerpt))
