@@ -14,8 +14,7 @@ import numpy as np
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tauwatch.adapters import store
 from tauwatch.adapters.store import (
@@ -150,6 +149,23 @@ def test_the_default_state_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("STATE_DIRECTORY", f"{tmp_path}/one:{tmp_path}/two")
     assert folder.state_folder() == tmp_path / "one"
     assert folder.state_folder("given") == tmp_path / "given"
+
+
+def test_a_command_finds_the_only_database_and_never_chooses_between_two(tmp_path, monkeypatch):
+    service, personal = tmp_path / "service", tmp_path / "xdg/tauwatch"
+    monkeypatch.setattr(folder, "SERVICE_FOLDER", service)
+    monkeypatch.delenv("STATE_DIRECTORY", raising=False)
+    monkeypatch.setenv("XDG_STATE_HOME", str(personal.parent))
+    personal.mkdir(parents=True)  # as a run that was refused leaves it
+    assert folder.find_state(None) == personal
+    Database.create(service).close()
+    assert folder.find_state(None) == service
+    Database.create(personal).close()
+    with pytest.raises(UserError, match=f"--state {service} for .* --state {personal} for"):
+        folder.find_state(None)
+    assert folder.find_state(service) == service
+    (service / "tauwatch.db").unlink()
+    assert folder.find_state(None) == personal
 
 
 def test_a_backup_replaces_nothing_and_leaves_no_scraps(database, tmp_path):

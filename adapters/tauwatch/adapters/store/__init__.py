@@ -2,6 +2,6 @@
 
 from tauwatch.adapters.store.database import Database, metadata
 from tauwatch.adapters.store.errors import StoreError
-from tauwatch.adapters.store.folder import state_folder
+from tauwatch.adapters.store.folder import find_state, state_folder
 
-__all__ = ["Database", "StoreError", "metadata", "state_folder"]
+__all__ = ["Database", "StoreError", "find_state", "metadata", "state_folder"]

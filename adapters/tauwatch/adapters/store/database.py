@@ -11,10 +11,9 @@ from sqlalchemy.exc import DBAPIError
 
 from tauwatch.adapters.store import schema
 from tauwatch.adapters.store.errors import StoreError, reading, reason_for
-from tauwatch.adapters.store.folder import make_file, make_folder, place_for_damage
+from tauwatch.adapters.store.folder import FILE_NAME, make_file, make_folder, place_for_damage
 from tauwatch.core.errors import UserError
 
-FILE_NAME = "tauwatch.db"
 metadata = MetaData()
 
 
@@ -63,12 +62,13 @@ class Database:
         except (FileNotFoundError, NotADirectoryError):
             raise UserError(
                 f"there is no tauwatch database in {folder}. "
-                "Name the daemon's state folder with --state."
+                "Give --state with the folder that the daemon names in its log when it starts."
             ) from None
         except OSError as error:
             raise UserError(
                 f"cannot open {database.path}: {error.strerror}. "
-                "The daemon's user and the members of its group can."
+                "The daemon's user and the members of its group can. "
+                "For another daemon, give --state."
             ) from None
         with database.read() as connection:
             if not any_version:

@@ -12,27 +12,46 @@ from pathlib import Path
 from tauwatch.core.errors import UserError
 
 SERVICE_FOLDER = Path("/var/lib/tauwatch")
+FILE_NAME = "tauwatch.db"
 # Set-group-ID keeps SQLite's side files in the daemon's group, whichever member makes them.
 FOLDER_MODE = 0o2770
 FILE_MODE = 0o660
 
 
 def state_folder(given: str | Path | None = None) -> Path:
-    """The folder that was given, or else the one that every command agrees on."""
+    """The folder that was given, or else the one that a daemon takes."""
     if given is not None:
         return Path(given).expanduser().absolute()
     if from_systemd := os.environ.get("STATE_DIRECTORY"):
         return Path(from_systemd.split(":")[0])
-    home = Path(os.path.expanduser("~"))  # noqa: PTH111  (Path.home raises where there is none)
-    if base := os.environ.get("XDG_STATE_HOME"):
-        personal = Path(base, "tauwatch")
-    elif home.is_absolute() and os.access(home, os.W_OK):
-        personal = home / ".local/state/tauwatch"
-    else:
-        personal = Path.cwd() / "tauwatch-state"
+    personal = _personal_folder()
     if not os.access(personal, os.F_OK) and os.access(SERVICE_FOLDER, os.W_OK):
         return SERVICE_FOLDER
     return personal
+
+
+def find_state(given: Path | None) -> Path:
+    """For a command that reads what a daemon wrote. It never chooses between two databases."""
+    if given or os.environ.get("STATE_DIRECTORY"):
+        return state_folder(given)
+    personal = _personal_folder()
+    if not os.access(personal / FILE_NAME, os.F_OK):
+        return SERVICE_FOLDER if os.access(SERVICE_FOLDER, os.F_OK) else personal
+    if os.access(SERVICE_FOLDER / FILE_NAME, os.F_OK) and not personal.samefile(SERVICE_FOLDER):
+        raise UserError(
+            f"there are two databases. Give --state {SERVICE_FOLDER} for the service's, or "
+            f"--state {personal} for that of your own `tauwatch run`, or delete the latter."
+        )
+    return personal
+
+
+def _personal_folder() -> Path:
+    if base := os.environ.get("XDG_STATE_HOME"):
+        return Path(base, "tauwatch")
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111  (Path.home raises where there is none)
+    if home.is_absolute() and os.access(home, os.W_OK):
+        return home / ".local/state/tauwatch"
+    return Path.cwd() / "tauwatch-state"
 
 
 @contextlib.contextmanager

@@ -4,6 +4,7 @@ import getpass
 import json
 import os
 import re
+import sys
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,6 +14,7 @@ import typer
 
 from tauwatch.core.errors import UserError
 from tauwatch.core.results import Kind
+from tauwatch.core.text import encodable, printable
 
 if TYPE_CHECKING:
     from tauwatch.adapters.store import Database
@@ -89,6 +91,8 @@ def alerts(
         print(f"No alerts{'' if wanted == Filter() else ' match'} in {database.folder}.")
     else:
         shown = found[-(last or TABLE_ROWS) :]
+        if state is None:
+            print(f"Alerts in {printable(str(database.folder))}:", file=sys.stderr)
         print_table(shown)
         if len(shown) < len(found):
             print(f"These are the latest {len(shown)}. Use --last N or --since for more.")
@@ -137,7 +141,6 @@ def ack(
     """Acknowledge alerts. Doing so again adds to the note."""
     from tauwatch.adapters.store.alerts import acknowledge, get
     from tauwatch.core.alert import typed_id
-    from tauwatch.core.text import encodable, printable
 
     if len(note) > LONGEST_NOTE:
         raise UserError(f"the note has {len(note):,} characters; the limit is {LONGEST_NOTE:,}")
@@ -182,9 +185,9 @@ def send_test(
 
 
 def _database(state: Path | None, *, read_only: bool = True) -> "Database":
-    from tauwatch.adapters.store import Database, state_folder
+    from tauwatch.adapters.store import Database, find_state
 
-    return Database.open(state_folder(state), read_only=read_only)
+    return Database.open(find_state(state), read_only=read_only)
 
 
 def _user() -> str:

@@ -1,9 +1,12 @@
 """`tauwatch backup`: a copy of the database."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from tauwatch.core.text import printable
 
 app = typer.Typer()
 
@@ -19,7 +22,10 @@ def backup(
 
     To restore it, put the copy in an empty state folder, under the name tauwatch.db.
     """
-    from tauwatch.adapters.store import state_folder
+    from tauwatch.adapters.store import find_state
     from tauwatch.adapters.store.backup import back_up
 
-    print(back_up(state_folder(state), target))
+    folder = find_state(state)
+    print(back_up(folder, target))
+    if state is None:
+        print(f"This is a copy of the database in {printable(str(folder))}.", file=sys.stderr)
