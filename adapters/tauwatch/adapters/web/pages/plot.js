@@ -79,7 +79,7 @@ function trace(series, runs, x, y) {
     dots.length > 0 &&
       svg("path", {
         d: dots.map((i) => `M${point(series.y)(i)}h0`).join(""),
-        "stroke-width": series.dots ? 7 : 4,
+        "stroke-width": 7,
       }),
   );
 }

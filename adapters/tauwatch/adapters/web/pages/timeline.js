@@ -141,7 +141,8 @@ class Timeline {
         label: kindName(alert.kind),
         href: this.address(alert),
       }));
-    Object.assign(this, { all, signal });
+    const narrowest = Math.max(place(chart.end) - place(chart.end - 40), 0.01);
+    Object.assign(this, { all, signal, narrowest });
     this.shared = {
       ticks: timed ? timeTicks : wholeTicks,
       gaps,
@@ -191,7 +192,7 @@ class Timeline {
 
   zoomTo(range) {
     const [first, last] = this.all;
-    const width = range && Math.max(range[1] - range[0], this.timed ? 0.01 : 10);
+    const width = range && Math.max(range[1] - range[0], this.narrowest);
     const from = range && Math.max(Math.min(range[0], last - width), first);
     const following = range && range[0] + width >= last;
     this.zoom = range && width < last - first ? { from, to: from + width, following } : null;
