@@ -26,11 +26,11 @@ from tauwatch.monitor.replay.printing import STYLES
 from tauwatch.monitor.settings import Settings
 
 MIX_AT, CHANGE_AT = 16_000, 40_000
-SCENARIO = simulation.Scenario(samples=52_000, mix_at=MIX_AT, change_at=CHANGE_AT, change="coarser")
+SCENARIO = simulation.Scenario(samples=52_000, mix_at=MIX_AT, change_at=CHANGE_AT, change="noisier")
 INTERVAL = 15.0
 PLOT = {
     MIX_AT: "gas starts to mix in the inlet line",
-    CHANGE_AT: "the analyser is swapped for one with a coarser output",
+    CHANGE_AT: "the analyser is swapped for a noisier one",
 }
 BAR_WIDTH = 40
 LAST_ROWS_SECONDS = 60
