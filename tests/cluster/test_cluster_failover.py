@@ -124,10 +124,10 @@ def test_workers_that_die_and_join_end_with_the_results_of_analyze(kafka, tmp_pa
 
 def check_feeds(cluster, expected, table, *workers):
     def scraped():
-        scrapes = [worker.metrics() for worker in workers]
-        whole, *others = scrapes
+        whole, *others = (worker.metrics() for worker in workers)
         whole.samples += [sample for other in others for sample in other.samples]
-        return whole if len(whole.by("feed", "samples_total")) == FEEDS else None
+        times = whole.by("feed", "last_sample_timestamp_seconds").values()
+        return whole if list(times) == [NOON + ROWS - 1] * FEEDS else None
 
     metrics = cluster.wait_for(scraped)
     for name, key in (("samples_total", "samples"), ("missing_samples_total", "missing")):

@@ -14,6 +14,7 @@ from tauwatch.core.errors import UserError
 REQUEST_SECONDS = 5
 _FOR_CONSUMERS = ("client.rack", "heartbeat.", "max.poll.", "session.")
 _FOR_PRODUCERS = ("batch.", "compression.", "linger.")
+_UNCOMPACTED = {"cleanup.policy": "delete"}  # whatever the brokers' default
 # librdkafka repeats each failure at every attempt. Callers get them as `KafkaTrouble`.
 _UNHEARD = logging.Logger("librdkafka", logging.CRITICAL + 1)
 
@@ -56,7 +57,7 @@ class Link:
             finally:
                 admin.poll(0)  # which brings the cause of a failure
             for name in self._partitions.keys() - known.keys():
-                topic = NewTopic(name, self._partitions[name], replication_factor=-1)
+                topic = NewTopic(name, self._partitions[name], -1, config=_UNCOMPACTED)
                 admin.create_topics([topic], request_timeout=REQUEST_SECONDS)[name].result()
         if self.reports in known and len(known[self.reports].partitions) != 1:
             raise UserError(f"the topic {self.reports} must have one partition")

@@ -94,7 +94,7 @@ class Holdings(Engines):
         """The latest snapshot, and then the messages. Their alerts were sent when they came."""
         keeper = Keeper(name, partition.shelf, items[-1].count, keys=[item.key for item in items])
         count, saved = _latest_snapshot(items)
-        later, sound = Batch(), saved is not None
+        later, sound = Batch(), True
         source, unit = (saved.source, saved.unit) if saved else ("", "")
         keeper.sequences = saved.sequences if saved else {}
         for item in items:
@@ -102,12 +102,16 @@ class Holdings(Engines):
                 keeper.room -= len(item.data)
                 try:
                     message: Samples = messages.decode(item.data, Samples)
-                    later.extend_encoded(message.batch)
                 except Damaged:
                     self._faults.note("journal_damaged", "%s: a stored message is damaged", name)
-                else:
+                    continue
+                if not keeper.has(message):
                     keeper.note(message)
+                    later.extend_encoded(message.batch)
                     source, unit = message.source, message.unit or unit
+        if not source:  # a kill cut its first snapshot short, so its samples will come again
+            keeper.remove()
+            return
         try:
             feed = restore(saved.state if saved else b"")
         except Damaged:
@@ -174,8 +178,8 @@ class Holdings(Engines):
 
 
 def _series(message: Samples) -> Series:
-    if not message.feed or message.feed != safe_name(message.feed):
-        raise Damaged("its feed has no proper name")
+    if not all(name and name == safe_name(name) for name in (message.feed, message.source)):
+        raise Damaged("its feed or source has no proper name")
     times, values, arrival = Batch.one_run(message.batch)
     return Series(message.feed, times, values, arrival)
 

@@ -15,10 +15,11 @@ from tauwatch.adapters.kafka.clients import Sender
 from tauwatch.adapters.metrics import Part, View
 from tauwatch.adapters.store import Database, StoreError, positions
 from tauwatch.adapters.store.folder import instance_id
-from tauwatch.core.text import encodable
 from tauwatch.monitor.cluster import messages
 from tauwatch.monitor.cluster.node import Node
+from tauwatch.monitor.names import safe_name
 from tauwatch.monitor.pipeline.intake import Account
+from tauwatch.monitor.settings import Settings
 from tauwatch.monitor.source import Delivery, Stopping
 from tauwatch.monitor.source_thread import SourceThread, recipes, stop_all
 
@@ -68,7 +69,7 @@ class Forwarder:
         unsent = _Unsent([], delivery.positions)
         with self._lock:
             for series in delivery.series:
-                about = series.feed, source, encodable(series.unit), self._name
+                about = series.feed, safe_name(source), series.unit, self._name
                 for batch in messages.batches(series):
                     self._sequence += 1
                     samples = messages.Samples(*about, self._sequence, delivery.backlog, batch)
@@ -102,9 +103,12 @@ class Ingest(Node):
     part = Part.SOURCES
     subfolder = "ingest"
 
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._brokers = {name for name, recipe in recipes(settings, "").items() if recipe.is_broker}
+
     def work(self) -> None:
         sources = recipes(self.settings, instance_id(self.folder))
-        self._brokers = {name for name, recipe in sources.items() if recipe.is_broker}
         with self.insist(lambda: Database.create(self.folder)) as database:
             forwarder = Forwarder(self, database)
             threads = [

@@ -83,7 +83,7 @@ class Node:
         return self._trouble()
 
     def unready(self) -> str | None:
-        return self.unhealthy() or (None if self._moved else "starting")
+        return self.unhealthy() or (None if self._moved else "it is starting or recovering")
 
     def publish(self, view: View) -> None:
         self.view, self._moved = view, time.monotonic()

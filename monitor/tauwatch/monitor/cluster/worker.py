@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 ROUND_SECONDS = 0.5
 ROLL_CALL_SECONDS = 600  # even silent feeds are told of this often, for a new collector
-PULSES_IN_A_MESSAGE = 500
+PULSES_IN_A_MESSAGE = 400
 _RHYTHMS = b"rhythms"
 
 
@@ -88,6 +88,12 @@ class Worker(Node):
         self._holdings.release(held)
         kept = [feed for feed in self.view.feeds if feed.name not in held.feeds]
         self.view = dataclasses.replace(self.view, feeds=kept)
+        self._moved = None  # a recovery follows, and may be long
+
+    def held_up(self, trouble: str) -> None:
+        """Cut off from Kafka, it cannot tell whether its feeds are alive, or still its own."""
+        super().held_up(trouble)
+        self.view = dataclasses.replace(self.view, feeds=())
 
     def handle(self, partition: int, value: bytes) -> None:
         skipped = self._holdings.receive(self._partitions[partition][0], value)

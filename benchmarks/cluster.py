@@ -1,0 +1,112 @@
+"""What a sample costs a cluster. Run it with `make bench-cluster`.
+
+Real processes on a broker give the CPU time of an ingest and a worker, all threads included.
+A feed's memory and state, and the collector's cost, are measured in this process.
+"""
+
+import os
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+
+from clusters import Cluster, broker
+from tauwatch.adapters.kafka import KafkaSettings
+from tauwatch.adapters.store import snapshots
+from tauwatch.core import signals
+from tauwatch.core.feed import Feed, compile_kernels
+from tauwatch.core.results import State
+from tauwatch.monitor.alert_desk import AlertDesk
+from tauwatch.monitor.cluster import messages
+from tauwatch.monitor.cluster.collect import Collect
+from tauwatch.monitor.settings import Settings
+
+FEEDS, WARM_UP = 200, 15_000
+# Samples in a message, and messages for each feed: enough for every feed to be snapshotted.
+ROUNDS = ((1000, 30), (10, 400))
+COLLECTED_FEEDS = 100_000
+
+
+def cpu_seconds(role):
+    fields = Path(f"/proc/{role.process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def stream(folder):
+    rng, rows = np.random.default_rng(0), WARM_UP + sum(size * count for size, count in ROUNDS)
+    columns = [signals.analyser(rows, rng) for _ in range(FEEDS)]
+    table, written = np.column_stack([1.7e9 + np.arange(rows), *columns]), 0
+    path = folder / "lab.csv"
+    path.write_text(",".join(["time", *(f"c{n}" for n in range(FEEDS))]) + "\n")
+    with (
+        broker(folder) as address,
+        Cluster(address, folder, f'[[file]]\npath = "{path}"') as cluster,
+    ):
+        ingest, worker = cluster.start("ingest"), cluster.start("worker")
+
+        def write(size, count):
+            nonlocal written
+            for _ in range(count):
+                with path.open("a") as file:
+                    np.savetxt(file, table[written : (written := written + size)], "%.5f", ",")
+                time.sleep(0.25)  # so that each piece is a delivery of its own
+            while min(worker.counts().values(), default=0) < written:
+                time.sleep(2)  # scrapes cost CPU time too
+
+        def reading():
+            return np.array(
+                [cpu_seconds(ingest), cpu_seconds(worker), worker.value("commits_total")]
+            )
+
+        write(WARM_UP, 1)
+        print("samples a message | ingest µs a message, a sample | worker µs a message, a sample")
+        for size, count in ROUNDS:
+            before = reading()
+            write(size, count)
+            *seconds, sent = reading() - before
+            samples = size * count * FEEDS
+            costs = (f"{1e6 * each / sent:.0f}, {1e6 * each / samples:.2f}" for each in seconds)
+            print(f"{samples / sent:.0f}", *costs, sep=" | ")
+
+
+def size_of_a_feed():
+    values = signals.analyser(50_000, np.random.default_rng(0))
+    tracemalloc.start()
+    feeds = [Feed() for _ in range(20)]
+    for feed in feeds:
+        for piece in np.split(values, 500):
+            feed.push(None, piece)
+    memory = tracemalloc.get_traced_memory()[0] / len(feeds)
+    tracemalloc.stop()
+    saved = len(snapshots.encode(feeds[0].save()))
+    print(f"a feed: {memory / 1e3:.0f} kB of memory, {saved / 1e3:.0f} kB of snapshot")
+
+
+def collecting(folder):
+    collect = Collect(Settings(state=folder, kafka=KafkaSettings(brokers="127.0.0.1:1")))
+    with collect._open() as collect._database:  # it is never started, so it connects to nothing
+        collect._desk = AlertDesk(collect._database, collect.settings.alerts)
+        for position in (100, 200, 300):
+            names = (f"lab/c{number}" for number in range(COLLECTED_FEEDS))
+            pulses = [
+                messages.Pulse(name, "lab", position, 1, True, State.NORMAL) for name in names
+            ]
+            data = messages.encode(messages.Pulses([0], 1, [], pulses))
+            began = time.process_time()
+            collect._store([collect._decode(data)], position)
+            stored = time.process_time()
+            collect._review(time.monotonic())
+            reviewed = time.process_time()
+    each = 1e6 / COLLECTED_FEEDS
+    print(f"collect: {(stored - began) * each:.1f} µs a pulse", end=", ")
+    print(f"{(reviewed - stored) * each:.1f} µs a feed in a review")
+
+
+if __name__ == "__main__":
+    compile_kernels()
+    size_of_a_feed()
+    with tempfile.TemporaryDirectory() as temporary:
+        collecting(Path(temporary, "collecting"))
+        stream(Path(temporary))

@@ -1,0 +1,187 @@
+"""Each role's promises, with real processes on a broker."""
+
+import json
+import signal
+import subprocess
+import sys
+
+import numpy as np
+
+from alerting import NOON, Webhook
+from broker import Broker
+from clusters import Cluster
+from tauwatch.adapters.mqtt import ledger
+from tauwatch.adapters.store import Database, positions
+from tauwatch.core.results import Event, Kind, Phase
+from tauwatch.core.settings import FeedSettings
+from tauwatch.monitor.cluster import messages
+
+# An ingest that is killed just before, or just after, Kafka takes its first samples.
+DOOMED = """
+import os, sys
+from tauwatch.adapters.kafka.clients import Sender
+from tauwatch.monitor.cli import main
+
+send, moment = Sender.send, sys.argv.pop(1)
+
+def send_and_die(self, messages, waiting):
+    if messages and moment == "after":
+        send(self, messages, waiting)
+    if messages:
+        os.kill(os.getpid(), 9)
+
+Sender.send = send_and_die
+main()
+"""
+
+
+def die(cluster, moment):
+    folder = cluster.folder / "ingest"
+    folder.mkdir(exist_ok=True)
+    (config := folder / "doomed.toml").write_text(cluster.text())
+    flags = ["--state", folder / "state", "--listen", "127.0.0.1:0"]
+    command = [sys.executable, "-c", DOOMED, moment, "cluster", "ingest", config, *flags]
+    assert subprocess.run(command, timeout=240).returncode == -signal.SIGKILL
+
+
+def stored_positions(ingest_state, source):
+    with Database.open(ingest_state / "ingest") as database, database.read() as connection:
+        stored = positions.load(connection, source)
+    return {key: value for key, value in stored.items() if key.startswith(ledger.KEY)}
+
+
+def test_an_ingest_killed_around_its_send_neither_loses_nor_doubles_a_sample(kafka, tmp_path):
+    """The samples have no times, so only the messages' numbers can tell a repeat."""
+    with Broker(tmp_path) as mqtt:
+        settings = f'[[mqtt]]\nurl = "{mqtt.url("lab/#")}"\nname = "lab"'
+        with Cluster(kafka, tmp_path, settings) as cluster:
+            worker, ingest = cluster.start("worker"), cluster.start("ingest")
+            cluster.wait_for(lambda: ingest.get("/-/ready")[0] == 200)
+            for done, moment in enumerate(("after", "before"), 1):
+                assert ingest.stop() == 0
+                before = stored_positions(ingest.state, "lab")
+                mqtt.publish("lab/x", *(str(n % 7) for n in range(100)))
+                die(cluster, moment)
+                assert stored_positions(ingest.state, "lab") == before
+                ingest = cluster.start("ingest")
+                # It follows any repeat through the same partition.
+                mqtt.publish("lab/x", "NaN")
+                cluster.wait_for(lambda n=done: worker.value("missing_samples_total") == n)
+                assert worker.counts() == {"lab/x": 100 * done}
+            assert [role.stop() for role in (ingest, worker)] == [0, 0]
+
+
+def test_a_dead_sensor_goes_stale_once_and_stays_so_on_another_worker(kafka, tmp_path):
+    rng = np.random.default_rng(0)
+    with Broker(tmp_path) as mqtt, Webhook() as hook:
+        settings = f"""
+            [[mqtt]]
+            url = "{mqtt.url("lab/#")}"
+            name = "lab"
+            [alerts]
+            stale_seconds = 8
+            gather_seconds = 0
+            [[notify]]
+            url = "{hook.url}"
+        """
+
+        def until(condition, *sensors):
+            def measure_and_look():
+                mqtt.publish_all((f"lab/{name}", str(rng.normal())) for name in sensors)
+                return condition()
+
+            cluster.wait_for(measure_and_look)
+
+        def is_stale(role, feed):
+            metrics = role.metrics()
+            shown = metrics.value("feed_state", feed=feed, state="stale")
+            return shown or metrics.value("alert_active", feed=feed, kind="stale")
+
+        def told(news):
+            line = f"{news} on lab/dead ({alert['id']})"
+            return sum(each["message"].count(line) for each in hook.messages)
+
+        with Cluster(kafka, tmp_path, settings) as cluster:
+            ingest, first, collector = map(cluster.start, ("ingest", "worker", "collect"))
+            cluster.wait_for(lambda: ingest.get("/-/ready")[0] == 200)
+            cluster.produce(cluster.samples, (b"lab/dead", b"junk"), (None, None))
+            cluster.produce(cluster.alerts, (None, b"junk"))
+            until(lambda: collector.get("/-/ready")[0] == 200, "live")
+            until(lambda: first.counts().get("lab/dead", 0) > 300, "live", "dead")
+            until(lambda: is_stale(first, "lab/dead") and is_stale(collector, "lab/dead"), "live")
+            assert first.value("rejects_total", reason="bad_message") == 2
+            assert collector.value("faults_total", kind="bad_report") == 1
+            assert first.value("tie_ratio", feed="lab/dead") is None
+
+            # Sums and rules count each thing once, and find no source without feeds.
+            shown = [{s.name for s in r.metrics().samples} for r in (ingest, first, collector)]
+            for place, name in enumerate(("source_up", "feed_state", "source_feeds")):
+                assert [n for n, has in enumerate(shown) if f"tauwatch_{name}" in has] == [place]
+
+            (alert,) = (a for a in collector.alerts() if a["feed"] == "lab/dead" and a["open"])
+            until(lambda: told("stale") and collector.value("outbox_pending") == 0, "live")
+            assert [role.stop() for role in (first, collector)] == [0, 0]
+            second, collector = cluster.start("worker", "second"), cluster.start("collect")
+            until(lambda: "lab/dead" in second.counts(), "live")
+            assert is_stale(second, "lab/dead")
+            until(lambda: is_stale(collector, "lab/dead"), "live")
+
+            until(lambda: told("stale ended") and not is_stale(second, "lab/dead"), "live", "dead")
+            assert (told("stale"), told("stale ended")) == (1, 1)
+
+
+def test_reports_that_come_twice_are_stored_and_notified_once(kafka, tmp_path):
+    def found(feed, phase, sample):
+        event = Event(Kind.STUCK, phase, sample, 1, NOON + sample, NOON, "It is stuck.")
+        return messages.Found(feed, "lab", FeedSettings(), event)
+
+    story = [
+        found("a", Phase.START, 10),
+        messages.Restarted("a", 20, "its settings changed"),
+        found("a", Phase.START, 30),
+    ]
+    with Webhook() as hook:
+        settings = f'[alerts]\ngather_seconds = 0\n[[notify]]\nurl = "{hook.url}"'
+        with Cluster(kafka, tmp_path, settings) as cluster:
+            collector = cluster.start("collect")
+            for last in ("b", "c"):
+                reports = [*story, found(last, Phase.START, 5)]
+                cluster.produce(cluster.alerts, *((b"", messages.encode(r)) for r in reports))
+                cluster.wait_for(lambda last=last: f"stuck on {last}" in json.dumps(hook.messages))
+            alerts = collector.alerts()
+            assert "no worker" in collector.get("/-/healthy")[1]
+    assert [a["end_sample"] for a in alerts if a["feed"] == "a"] == [20, None]
+    bodies = "".join(message["message"] for message in hook.messages)
+    assert [bodies.count(f"({alert['id']})") for alert in alerts] == [1] * 4
+
+
+def test_a_worker_that_wakes_after_losing_its_feeds_sets_none_back(kafka, tmp_path):
+    table, rows = tmp_path / "lab.csv", 0
+    table.write_text(",".join(["time", *(f"c{n}" for n in range(20))]) + "\n")
+
+    def grow_and_wait(*workers):
+        nonlocal rows
+        with table.open("a") as file:
+            values = np.random.default_rng(rows).normal(size=(4000, 20))
+            np.savetxt(file, np.column_stack((NOON + rows + np.arange(4000), values)), "%.4f", ",")
+        rows += 4000
+
+        def shared_out():
+            shares = [list(worker.counts().values()) for worker in workers]
+            counts = [count for share in shares for count in share]
+            return all(shares) and len(counts) == 20 and min(counts) >= rows and counts
+
+        assert cluster.wait_for(shared_out) == [rows] * 20
+
+    with Cluster(kafka, tmp_path, f'[[file]]\npath = "{table}"') as cluster:
+        cluster.start("ingest")
+        first, second = (cluster.start("worker", name) for name in ("first", "second"))
+        grow_and_wait(first, second)
+        first.process.send_signal(signal.SIGSTOP)
+        grow_and_wait(second)
+        grow_and_wait(second)
+        first.process.send_signal(signal.SIGCONT)
+        grow_and_wait(first, second)
+        first.kill()
+        second.kill()
+        grow_and_wait(cluster.start("worker", "third"))
