@@ -79,8 +79,8 @@ def test_over_tls_an_outage_and_a_lost_answer_neither_lose_nor_double_a_sample(t
         front.mute = True
         with table.open("a") as file:
             file.write("1\n2\n" * 50)
-        cluster.wait_for(lambda: "Kafka" in trouble(ingest) and "Kafka" in trouble(worker))
-        assert (ingest.value("storage_up"), worker.counts()) == (0, {})
+        cluster.wait_for(lambda: "Kafka" in trouble(ingest) and worker.value("feeds") == 0)
+        assert ingest.value("storage_up") == 0
 
         front.mute = False
         with table.open("a") as file:

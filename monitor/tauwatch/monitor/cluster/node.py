@@ -59,7 +59,7 @@ class Node:
         http = self.settings.http
         password = read_secret("password", http.password, http.password_file, http.password_env)
         with claim(self.folder), contextlib.suppress(Stopping):
-            metrics = Exposition(self._latest, self.part).render
+            metrics = Exposition(self.latest, self.part).render
             web = WebServer(
                 http, password, metrics=metrics, healthy=self.unhealthy, ready=self.unready
             )
@@ -88,6 +88,11 @@ class Node:
     def publish(self, view: View) -> None:
         self.view, self._moved = view, time.monotonic()
         self._systemd.progress()
+
+    def latest(self) -> View:
+        return dataclasses.replace(
+            self.view, faults=self.faults.counts(), storage_ok=self._trouble() is None
+        )
 
     def insist(self, step: Callable[[], T]) -> T:
         """Repeat a step until Kafka and the database allow it, or raise `Stopping`."""
@@ -131,8 +136,3 @@ class Node:
         if error := self.faults.storage:
             return f"the database cannot be written ({error.reason})"
         return next(iter(self._troubles.copy().values()), None)
-
-    def _latest(self) -> View:
-        return dataclasses.replace(
-            self.view, faults=self.faults.counts(), storage_ok=self._trouble() is None
-        )

@@ -90,10 +90,10 @@ class Worker(Node):
         self.view = dataclasses.replace(self.view, feeds=kept)
         self._moved = None  # a recovery follows, and may be long
 
-    def held_up(self, trouble: str) -> None:
-        """Cut off from Kafka, it cannot tell whether its feeds are alive, or still its own."""
-        super().held_up(trouble)
-        self.view = dataclasses.replace(self.view, feeds=())
+    def latest(self) -> View:
+        """Cut off or stalled, it cannot tell whether its feeds are alive, or still its own."""
+        view = super().latest()
+        return dataclasses.replace(view, feeds=()) if self.unhealthy() else view
 
     def handle(self, partition: int, value: bytes) -> None:
         skipped = self._holdings.receive(self._partitions[partition][0], value)
