@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tauwatch.core.errors import UserError
-from tauwatch.monitor.commands.run import Level, catch_signals
+from tauwatch.monitor.commands.run import Level, Listen, LogLevel, State, catch_signals
 
 if TYPE_CHECKING:
     from tauwatch.monitor.cluster.node import Node
@@ -38,13 +38,9 @@ def _command(role: str) -> Callable[..., None]:
         config: Annotated[
             Path, typer.Argument(metavar="CONFIG.toml", help="Settings with a kafka table.")
         ],
-        state: Annotated[
-            Path | None, typer.Option(metavar="DIR", help="Where its state is kept.")
-        ] = None,
-        listen: Annotated[
-            str | None, typer.Option(metavar="HOST:PORT", help="Where to serve the metrics.")
-        ] = None,
-        log_level: Annotated[Level, typer.Option(help="The least that is logged.")] = Level.INFO,
+        state: State = None,
+        listen: Listen = None,
+        log_level: LogLevel = Level.INFO,
     ) -> None:
         if find_spec("quixstreams") is None:
             raise UserError(

@@ -23,6 +23,13 @@ class Level(StrEnum):
     ERROR = "error"
 
 
+State = Annotated[Path | None, typer.Option(metavar="DIR", help="Where feeds and alerts are kept.")]
+Listen = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="Where to serve the metrics.")
+]
+LogLevel = Annotated[Level, typer.Option(help="The least that is logged.")]
+
+
 def catch_signals() -> "queue.SimpleQueue[int]":
     """Call before the slow imports. A handler may interrupt anything, which this queue allows."""
     signals: queue.SimpleQueue[int] = queue.SimpleQueue()
@@ -37,13 +44,9 @@ def run(
     config: Config = None,
     mqtt: Brokers = None,
     file: Globs = None,
-    state: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where feeds and alerts are kept.")
-    ] = None,
-    listen: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="Where to serve the metrics.")
-    ] = None,
-    log_level: Annotated[Level, typer.Option(help="The least that is logged.")] = Level.INFO,
+    state: State = None,
+    listen: Listen = None,
+    log_level: LogLevel = Level.INFO,
 ) -> None:
     """Watch live feeds. Flags add to the settings file, and are enough without one."""
     refuse_extra_arguments(context)
