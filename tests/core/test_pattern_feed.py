@@ -149,3 +149,15 @@ def test_on_real_records_only_the_planted_fault_alerts(name):
     assert matches(Feed(settings).push(None, x)) == []
     start, *_ = matches(Feed(settings).push(None, np.concatenate((x[:half], faulty[half:]))))
     assert half < start.sample <= half + 10_000
+
+
+def test_beyond_the_fault_is_a_match_only_for_a_feed_that_was_healthy():
+    healthy, severe = signal((None, 60_000), seed=5), lagged(signal((None, 12_000)), 0.95)
+    mild = learn_pattern(healthy[:30_000], lagged(healthy[30_000:], 0.4), segment=100).pattern
+    assert matches(Feed(watching(mild)).push(None, severe)) == []
+
+    feed = Feed(watching(mild))
+    [start] = matches(feed.push(None, np.concatenate((healthy[:3000], severe, severe, severe))))
+    assert start.evidence["resemblance"] == {"pattern": 1.0}
+    reloaded = Feed.restore(feed.save()).resettled(watching(mild, Pattern((0, 1), name="rise")))
+    assert [event.phase for event in matches(reloaded.push(None, severe))] == ["start"]

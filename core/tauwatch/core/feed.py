@@ -167,7 +167,7 @@ class Feed:
         feed._measure(np.full(len(values), np.nan), [], [])
         feed._judge.reconsider()
         if feed._patterns:
-            feed._patterns.reconsider()
+            feed._patterns.reconsider(self._patterns)
         feed._search = None
         return feed
 

@@ -1,5 +1,6 @@
 """A feed's attached patterns: their gauges, and whether the feed has come to match one."""
 
+import itertools
 import math
 from collections.abc import Iterator
 
@@ -15,6 +16,7 @@ from tauwatch.core.samples import Floats
 from tauwatch.core.settings import BLOCKS_PER_WINDOW, FeedSettings
 
 CLEARS = 0.4  # the resemblance at which a match ends
+BEYOND = 2 - MATCHES  # as far past the fault as a match may fall short of it
 LASTING = BLOCKS_PER_WINDOW + 1  # block ends in a row, so the first and last share no sample
 
 
@@ -25,7 +27,7 @@ def latest(history: History, stop: int, window: int) -> SeriesSet:
 
 
 def resemblance(pattern: Pattern, phi: Floats) -> float | None:
-    """Where the median segment lies: at 0 like the first class, at 1 like the other."""
+    """Where the median segment lies: at 0 like the first class, at 1 like the other; unbounded."""
     if (classifier := pattern.classifier) is None:
         return None
     room = classifier.segment - pattern.span + 1
@@ -36,18 +38,25 @@ def resemblance(pattern: Pattern, phi: Floats) -> float | None:
         return None
     median = (features.item(len(features) // 2) + features.item((len(features) - 1) // 2)) / 2
     first, other = classifier.medians
-    return min(max((median - first) / (other - first), 0.0), 1.0)
+    return float((median - first) / (other - first))
+
+
+def _shown(level: float | None) -> float | None:
+    return None if level is None else min(max(level, 0.0), 1.0)
 
 
 class PatternWatch:
     """Judges at the end of each block. One alert covers all the patterns that match."""
 
-    SAVED = ("matching", "streaks", "onset")
+    SAVED = ("matching", "akin", "streaks", "onset")
 
     def __init__(self, settings: FeedSettings) -> None:
         self._patterns, self._window = settings.patterns, settings.window
         self._block = settings.block
         self.matching = np.zeros(len(self._patterns), np.bool_)
+        # Whether the feed has ever been clear of each pattern, or matched it. One that has always
+        # lain beyond the fault is another kind of signal, not a worse case of that fault.
+        self.akin = np.zeros(len(self._patterns), np.bool_)
         # For each pattern, the block ends in a row that matched, and that were clear.
         self.streaks = np.zeros((len(self._patterns), 2), np.int64)
         self.onset = np.zeros(1, np.int64)
@@ -56,12 +65,12 @@ class PatternWatch:
         window, readings = latest(history, history.end, self._window), []
         for pattern in self._patterns:
             phi = window.distances(pattern)
-            mean, spread, count = kernels.segment_features(phi, np.array([0, len(phi)]))[
-                :, 0
-            ].tolist()
+            whole = kernels.segment_features(phi, np.array([0, len(phi)]))
+            mean, spread, count = whole[:, 0].tolist()
             known = count and count * FEWEST_SHARE >= len(phi)
             mean, spread = (mean, spread) if known else (None, None)
-            readings.append(PatternReading(pattern.name, mean, spread, resemblance(pattern, phi)))
+            level = _shown(resemblance(pattern, phi))
+            readings.append(PatternReading(pattern.name, mean, spread, level))
         return tuple(readings)
 
     def update(self, report: Reporter) -> Iterator[Event]:
@@ -74,11 +83,14 @@ class PatternWatch:
             for index, level in enumerate(levels):
                 self._note(index, math.nan if level is None else level)
             if self._names() != before:
-                yield from self._announce(report, stop, before, levels)
+                yield from self._announce(report, stop, before, list(map(_shown, levels)))
 
-    def reconsider(self) -> None:
+    def reconsider(self, earlier: "PatternWatch | None") -> None:
         """Withdraw the matches, so that the next block can announce those that still hold."""
         self.matching[:] = False
+        if earlier:
+            known = set(itertools.compress(earlier._patterns, earlier.akin))
+            self.akin |= np.array([each in known for each in self._patterns])
 
     def _names(self) -> list[str]:
         return [each.name for each, on in zip(self._patterns, self.matching, strict=True) if on]
@@ -86,10 +98,13 @@ class PatternWatch:
     def _note(self, index: int, level: float) -> None:
         """An unknown level neither starts nor ends a match."""
         matched, clear = self.streaks[index].tolist()
-        matched, clear = (matched + 1) * (level >= MATCHES), (clear + 1) * (level <= CLEARS)
+        matches = MATCHES <= level <= (math.inf if self.akin[index] else BEYOND)
+        matched, clear = (matched + 1) * matches, (clear + 1) * (level <= CLEARS)
         self.streaks[index] = matched, clear
         if max(matched, clear) >= LASTING:
             self.matching[index] = matched > 0
+        if clear or self.matching[index]:
+            self.akin[index] = True
 
     def _announce(
         self, report: Reporter, stop: int, before: list[str], levels: list[float | None]
