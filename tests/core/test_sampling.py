@@ -143,3 +143,9 @@ def test_too_little_gives_no_figures(x):
 def test_averaging_does_not_always_win_on_real_wind():
     found = compare_sampling(np.load(shared("records/sonic-u.npy")))
     assert {each.best for each in found.intervals[1:]} - {"average"}
+
+
+def test_on_noise_averaging_seldom_loses_by_chance():
+    rng = np.random.default_rng(0)
+    rows = [compare_sampling(rng.normal(size=12_000), [2]).at(2) for _ in range(200)]
+    assert sum("average" not in (row.best, *row.rivals) for row in rows) <= 6

@@ -19,8 +19,9 @@ from tauwatch.core.settings import check_whole
 SIZES = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
 SHORTEST, LONGEST = 100, 1000  # values in a stretch
 MOST_STRETCHES = 50
-# Student's t at 97.5%, by degrees of freedom; the last stands for all that follow.
-_T = (math.inf, 12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23)
+# Student's t at 99.5%, by degrees of freedom; the last stands for all that follow. It is strict
+# because any of four others could lead a method by chance.
+_T = (math.inf, 63.66, 9.92, 5.84, 4.60, 4.03, 3.71, 3.50, 3.36, 3.25, 3.17)
 
 
 def resample(x: ArrayLike, size: int, method: str = "average", *, seed: int = 0) -> Floats:
