@@ -1,9 +1,11 @@
 """Any array-like, as the one kind of array that the kernels are compiled for."""
 
 import math
+from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from tauwatch.core.errors import UserError
 from tauwatch.core.samples import Floats
@@ -18,7 +20,7 @@ def as_floats(values: ArrayLike, name: str, dimensions: int = 1) -> Floats:
         if array.dtype != FLOAT:
             if array.dtype.kind not in "biufO":
                 raise TypeError(f"it holds {array.dtype.name}")
-            array = array.astype(FLOAT)
+            array = _converted(array)
     except (TypeError, ValueError, OverflowError) as error:
         raise UserError(f"{name} must be real numbers: {error}") from None
     if array.ndim != dimensions:
@@ -28,9 +30,27 @@ def as_floats(values: ArrayLike, name: str, dimensions: int = 1) -> Floats:
     return array if array.flags.carray else array.copy(order="C")
 
 
+def _converted(array: NDArray[Any]) -> Floats:
+    try:
+        return array.astype(FLOAT)
+    except TypeError:  # pandas' NA is no number, and core does not import pandas to know it
+        absent = [type(each).__name__ == "NAType" for each in array.flat]
+        return np.where(np.reshape(absent, array.shape), None, array).astype(FLOAT)  # type: ignore[call-overload, no-any-return]
+
+
+def _seconds(time: object) -> object:
+    if not isinstance(time, datetime):
+        return time
+    if time != time:  # pandas' NaT
+        return math.nan
+    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+
+
 def as_seconds(times: ArrayLike) -> Floats:
-    """Seconds since 1970, from those or from NumPy's and pandas' datetimes."""
+    """Seconds since 1970, from those or from datetimes, which are UTC unless they have a zone."""
     array = np.asarray(times)
+    if array.dtype.kind == "O" and array.ndim == 1:
+        array = np.array(list(map(_seconds, array)), object)
     if array.dtype.kind == "M":
         array = (array - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     return as_floats(array, "times")

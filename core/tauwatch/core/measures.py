@@ -20,7 +20,7 @@ from tauwatch.core.samples import Floats
 from tauwatch.core.sampling import resample
 from tauwatch.core.settings import MOST_STRIDES, FeedSettings, check_whole
 
-Pattern = tuple[int, ...]
+Permutation = tuple[int, ...]
 
 
 def _series(x: ArrayLike, needed: int) -> Floats:
@@ -59,7 +59,7 @@ def _shannon(shares: Floats) -> float:
 def permutation_entropy(x: ArrayLike, order: int = 4, tau: int = 1) -> float:
     """Shannon entropy of the ordinal patterns of x, over log(order!): from 0 to 1.
 
-    Of equal values the earlier ranks lower. NaN if no pattern is whole. Bandt and Pompe (2002).
+    Of equal values the earlier ranks lower. NaN if no pattern is whole. Bandt and Pompe.
 
     >>> round(permutation_entropy([4, 7, 9, 10, 6, 11, 3], order=3), 4)
     0.5888
@@ -70,7 +70,7 @@ def permutation_entropy(x: ArrayLike, order: int = 4, tau: int = 1) -> float:
 def weighted_permutation_entropy(x: ArrayLike, order: int = 4, tau: int = 1) -> float:
     """Permutation entropy in which each pattern counts by the variance of its values.
 
-    NaN if no whole pattern has any. Fadlallah et al. (2013).
+    NaN if no whole pattern has any. Fadlallah et al.
 
     >>> round(weighted_permutation_entropy([4, 7, 9, 10, 6, 11, 3], order=3), 4)
     0.547
@@ -81,7 +81,7 @@ def weighted_permutation_entropy(x: ArrayLike, order: int = 4, tau: int = 1) -> 
     return _shannon(_shares(weights)) / math.log(len(weights))
 
 
-def pattern_distribution(x: ArrayLike, order: int = 4, tau: int = 1) -> dict[Pattern, float]:
+def pattern_distribution(x: ArrayLike, order: int = 4, tau: int = 1) -> dict[Permutation, float]:
     """Each pattern's share. A pattern lists the values' positions, from the lowest value up.
 
     >>> pattern_distribution([4, 7, 9, 10, 6, 11, 3], order=3)[2, 0, 1]
@@ -94,19 +94,22 @@ def pattern_distribution(x: ArrayLike, order: int = 4, tau: int = 1) -> dict[Pat
     return dict(sorted(zip(patterns, shares, strict=True)))
 
 
-def missing_patterns(x: ArrayLike, order: int = 4, tau: int = 1) -> list[Pattern]:
+def missing_patterns(x: ArrayLike, order: int = 4, tau: int = 1) -> list[Permutation]:
     """The patterns that never occur. In a long series they point to a deterministic source.
 
     >>> missing_patterns([4, 7, 9, 10, 6, 11, 3], order=3)
     [(0, 2, 1), (1, 2, 0), (2, 1, 0)]
     """
-    return [each for each, share in pattern_distribution(x, order, tau).items() if not share > 0]
+    shares = pattern_distribution(x, order, tau)
+    if any(map(math.isnan, shares.values())):
+        raise UserError("x is too full of gaps: no pattern in it is whole")
+    return [each for each, share in shares.items() if share == 0]
 
 
 def statistical_complexity(x: ArrayLike, order: int = 4, tau: int = 1) -> float:
     """PE times the patterns' Jensen–Shannon divergence from uniform, scaled to at most 1.
 
-    It is 0 both for a ramp and for white noise. Rosso et al. (2007).
+    It is 0 both for a ramp and for white noise. Rosso et al.
 
     >>> round(statistical_complexity([4, 7, 9, 10, 6, 11, 3], order=3), 4)
     0.29
@@ -169,7 +172,7 @@ def reversal(traces: ArrayLike) -> Floats:
 def approximate_entropy(x: ArrayLike, m: int = 2, r: float | None = None) -> float:
     """Exact ApEn, in nats and signed, with self-matches. Templates match within `<= r`.
 
-    `r` is in the units of x, and by default 0.2 standard deviations. Pincus (1991).
+    `r` is in the units of x, and by default 0.2 standard deviations. Pincus.
 
     >>> round(approximate_entropy([85, 80, 89] * 17, m=2, r=3), 6)
     -1.1e-05
@@ -181,7 +184,7 @@ def sample_entropy(x: ArrayLike, m: int = 2, r: float | None = None) -> float:
     """Exact SampEn, in nats, with the m, r and `<=` of `approximate_entropy`.
 
     NaN where no two templates match, and infinity where no match lasts one more sample.
-    Richman and Moorman (2000).
+    Richman and Moorman.
 
     >>> round(sample_entropy([1, 2, 1, 2, 3, 1, 2, 1, 2, 1], r=0.5), 4)
     0.5596
@@ -205,7 +208,7 @@ def multiscale(
     """`measure(binned, **options)` for x averaged over disjoint bins of each size.
 
     For `sample_entropy` and `approximate_entropy`, r stays at 0.2 deviations of x itself unless
-    it is given. Costa et al. (2002).
+    it is given. Costa et al.
 
     >>> noise = np.random.default_rng(0).normal(size=5000)
     >>> multiscale(noise, [1, 4, 16], sample_entropy).round(1)
@@ -213,6 +216,8 @@ def multiscale(
     """
     if not isinstance(sizes, Iterable):
         raise UserError(f"sizes must be several bin sizes, such as range(1, 21), not {sizes!r}")
+    if not callable(measure):
+        raise UserError(f"measure must be a function, such as sample_entropy, not {measure!r}")
     values = _series(x, 1)
     if measure in (sample_entropy, approximate_entropy) and options.get("r") is None:
         valid = values[np.isfinite(values)]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from river import base
 
 from tauwatch.core.change import Change, ChangeDetector
+from tauwatch.core.errors import UserError
 from tauwatch.core.history import History
 from tauwatch.core.rolling import RollingEntropy
 from tauwatch.core.settings import FeedSettings
@@ -38,7 +40,7 @@ class _Feature:
 class EntropyFeatures(base.Transformer):
     """Each numeric feature's rolling permutation entropies and R̄.
 
-    `learn_one` takes a sample in; None and NaN are missing values. `transform_one` gives
+    `learn_one` takes a sample in; NaN, None and text are missing values. `transform_one` gives
     `NAME_pe_τ` and `NAME_rbar` for the features of x, as of the samples learnt so far. A value
     that is not known yet is left out.
 
@@ -62,11 +64,12 @@ class EntropyFeatures(base.Transformer):
 
     def learn_one(self, x: dict[Hashable, Any]) -> None:
         for name, value in x.items():
-            if type(value) is float or value is None or isinstance(value, Real):
-                feature = self._features.get(name)
-                if feature is None:
-                    feature = self._features[name] = _Feature(self._settings)
-                feature.waiting.append(math.nan if value is None else float(value))
+            is_number = type(value) is float or isinstance(value, Real | Decimal)
+            feature = self._features.get(name)
+            if feature is None and (is_number or value is None):
+                feature = self._features[name] = _Feature(self._settings)
+            if feature is not None:
+                feature.waiting.append(float(value) if is_number else math.nan)
                 if len(feature.waiting) >= MOST_WAITING:
                     feature.catch_up()
 
@@ -111,7 +114,10 @@ class InstrumentChange(base.DriftDetector, base.Estimator):
 
     def update(self, x: float | None) -> None:
         self._drift_detected = False
-        self._block.append(math.nan if x is None else float(x))
+        try:
+            self._block.append(math.nan if x is None else float(x))
+        except (TypeError, ValueError):
+            raise UserError(f"x must be one number, or None, not {x!r:.40}") from None
         if len(self._block) == self._size:
             values, self._block = np.array(self._block), []
             if changes := self._detector.update(values, np.zeros(self._size, np.bool_)):

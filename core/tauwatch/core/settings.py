@@ -1,6 +1,7 @@
 """How one feed is analysed."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 
@@ -51,7 +52,8 @@ class FeedSettings:
 
     def _check_patterns(self) -> None:
         """They may come as `dataclasses.asdict` leaves them, which is how settings are stored."""
-        patterns = tuple(Pattern.from_dict(p) if isinstance(p, dict) else p for p in self.patterns)
+        given = self.patterns if isinstance(self.patterns, Iterable) else [None]
+        patterns = tuple(Pattern.from_dict(p) if isinstance(p, dict) else p for p in given)
         object.__setattr__(self, "patterns", patterns)
         if len(patterns) > MOST_PATTERNS or not all(isinstance(p, Pattern) for p in patterns):
             raise UserError(f"patterns must be a list of at most {MOST_PATTERNS} Patterns")

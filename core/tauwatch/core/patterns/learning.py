@@ -77,7 +77,7 @@ def learn_pattern(
 ) -> Learnt:
     """The pattern whose φ best tells x from `other`, with a one-threshold classifier.
 
-    Each is one series, or many: the rows of a table, or a list. `other` may also be "shuffled"
+    Each is one series, or many: the rows of an array, or a list. `other` may also be "shuffled"
     or "reversed", for x made so. The pattern maximises the Kolmogorov–Smirnov statistic `on` the
     "distribution" of φ, or on its "mean" or "spread" in each `segment` of samples. By default a
     segment is a whole series, but at most 500 samples and a twentieth of the smaller class,
@@ -147,7 +147,7 @@ def classify(pattern: Pattern, series: SeriesSet) -> np.ndarray:
 
 def classifier_of(pattern: Pattern) -> Classifier:
     if not isinstance(pattern, Pattern) or pattern.classifier is None:
-        raise UserError("the pattern has no classifier: only a learnt Pattern has one")
+        raise UserError("the pattern has no classifier: only a learnt `.pattern` has one")
     return pattern.classifier
 
 

@@ -56,7 +56,12 @@ class Pattern:
     classifier: Classifier | None = None
 
     def __post_init__(self) -> None:
-        values = tuple(map(float, self.values))
+        try:
+            values = tuple(map(float, self.values))
+        except (TypeError, ValueError):
+            raise UserError(
+                f"a pattern must be a list of numbers, not {self.values!r:.40}"
+            ) from None
         if not all(map(math.isfinite, values)) or len(set(values)) < 2:
             raise UserError("a pattern needs at least two different values, and only finite ones")
         low, high = min(values), max(values)
@@ -66,7 +71,8 @@ class Pattern:
         check_whole("lag", self.lag, 1, 10**9)
         object.__setattr__(self, "values", values)
         object.__setattr__(self, "lag", int(self.lag))
-        if not (0 < len(self.name) <= LONGEST_NAME and self.name.isprintable()):
+        name = self.name
+        if not (isinstance(name, str) and 0 < len(name) <= LONGEST_NAME and name.isprintable()):
             raise UserError(f"a pattern's name must be 1 to {LONGEST_NAME} printable characters")
         if self.classifier and self.classifier.segment < self.span:
             raise UserError(f"segment must be at least {self.span:,}, which the pattern spans")

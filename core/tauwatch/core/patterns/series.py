@@ -28,6 +28,8 @@ def pattern_distance(x: ArrayLike, pattern: Pattern | ArrayLike, lag: int | None
     >>> pattern_distance([1, 3, 2, 2, 2], [-1, 0, 1]).round(3)
     array([0.333, 0.833,   nan])
     """
+    if hasattr(pattern, "held_out"):
+        raise UserError("pattern must be the `.pattern` of what learn_pattern returns")
     if not isinstance(pattern, Pattern):
         pattern = Pattern(tuple(as_floats(pattern, "pattern")))
     if lag is not None:
@@ -50,8 +52,15 @@ class SeriesSet:
         """From one series, a table with a series in each row, or series of any lengths."""
         if isinstance(given, SeriesSet):
             return given
-        if np.ndim(given) == 2 if hasattr(given, "shape") else False:  # type: ignore[arg-type]
+        if len(getattr(given, "columns", ())) > 1:  # its series are more often columns than rows
+            raise UserError(
+                f"{name} has several columns: choose one, or give `.to_numpy()` if each row "
+                "is a series, or `.to_numpy().T` if each column is"
+            )
+        if len(getattr(given, "shape", ())) == 2:
             table = as_floats(given, name, 2)  # type: ignore[arg-type]
+            if table.shape[1] == 1:  # a column is one series, not many of one value
+                return cls._joined(table.ravel(), [])
             return cls._joined(table.ravel(), [table.shape[1]] * len(table))
         if isinstance(given, Iterable) and not hasattr(given, "shape"):
             given = list(given)
