@@ -90,6 +90,9 @@ class Broker:
         self.stop()
         self.start()
 
+    def reload(self):
+        self._process.send_signal(signal.SIGHUP)
+
     def freeze(self):
         """Leave the connections open but silent."""
         self._process.send_signal(signal.SIGSTOP)

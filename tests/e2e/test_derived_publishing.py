@@ -1,12 +1,16 @@
 import contextlib
 import json
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import paho.mqtt.client as paho
+import pytest
 
-from broker import Broker
+from broker import USER, Broker
+from relay import Relay
 from running import Running
-from support import wait_for
+from support import tauwatch, wait_for
+from tauwatch.adapters.mqtt import Publisher
 from tauwatch.core.sampling import resample
 
 START = 1_700_000_000
@@ -107,3 +111,47 @@ def test_a_dead_broker_stalls_nothing_and_misses_nothing(tmp_path):
                 daemon.start()
                 daemon.wait_for(lambda: len(set(pairs(heard))) >= 300)
             assert list(dict.fromkeys(pairs(heard))) == expected(3000)
+
+
+def test_over_tls_with_a_password_and_what_is_denied_waits(tmp_path):
+    rules = tmp_path / "rules"
+    rules.write_text(f"user {USER}\ntopic write site/reduced/site/gas/#\n")
+    (tmp_path / "secret").write_text("s3cret\n")
+    options = [f"acl_file {rules}", "max_inflight_messages 3"]
+    with (
+        Broker(tmp_path) as source,
+        Broker(tmp_path, password="s3cret", tls=True, options=options) as hub,
+        listening(hub) as heard,
+    ):
+        url, keys = hub.url("site/reduced"), f'password_file = "secret", ca_file = "{hub.ca}"'
+        table = f'{{ url = "{url}", username = "{USER}", {keys} }}'
+        with Running(tmp_path, settings=settings(source, hub).replace(f'"{url}"', table)) as daemon:
+            send(source, 0, 1000)
+            daemon.wait_for(lambda: len(heard) >= 100)
+            assert pairs(heard) == expected(1000)
+            assert not daemon.value("faults_total", kind="publish_failed")
+
+            source.publish("denied", *"7" * 10)
+            daemon.wait_for(lambda: daemon.value("faults_total", kind="publish_failed"))
+            rules.write_text(f"user {USER}\ntopic write #\n")
+            hub.reload()
+            daemon.wait_for(lambda: heard[-1][0] == "site/reduced/denied:average10")
+            assert heard[-1][1]["value"] == 7
+
+
+@pytest.mark.parametrize("answer", [b"", bytes([0x20, 2, 0, 1])])
+def test_a_broker_without_mqtt_5_is_published_to(tmp_path, answer):
+    with Broker(tmp_path) as broker, listening(broker) as heard:
+        with Relay(broker.port, answer) as old, Publisher(old.url[:-1] + "site/reduced") as sender:
+            sender.publish("1")
+        assert wait_for(lambda: heard) == [("site/reduced", 1)]
+
+
+def test_check_passes_over_what_the_daemon_publishes(tmp_path):
+    with Broker(tmp_path) as broker, ThreadPoolExecutor(1) as pool:
+        with Running(tmp_path, settings='state = "state"' + settings(broker, broker)) as daemon:
+            checking = pool.submit(tauwatch, "check", daemon.config, "--seconds", 2)
+            while not wait([checking], 0.1).done:
+                broker.publish("gas", *map(str, range(20)))
+            daemon.wait_for(lambda: daemon.value("samples_total", feed="gas:average10"))
+        assert "gas" in checking.result().stdout and "average10" not in checking.result().stdout

@@ -55,23 +55,24 @@ class Publishing:
             thread.join(max(0, deadline - time.monotonic()))
 
     def _run(self, place: str, endpoint: Endpoint, stop: threading.Event) -> None:
-        retry = FIRST_RETRY
+        retry, most = FIRST_RETRY, AT_ONCE
         while not stop.is_set():
             try:
                 with Publisher(endpoint) as publisher:
                     while not stop.is_set():
-                        if self._send(place, publisher, stop) < AT_ONCE:
+                        if self._send(place, publisher, most, stop) < most:
                             stop.wait(REST_SECONDS)
-                        retry = FIRST_RETRY
+                        retry, most = FIRST_RETRY, min(2 * most, AT_ONCE)
             except Exception as error:
                 words, trace = "%s; derived values wait meanwhile", not isinstance(error, UserError)
                 self._faults.note("publish_failed", words, error, trace=trace)
                 stop.wait(retry)
-                retry = min(2 * retry, LAST_RETRY)
+                # One at a time, or those around a value that is refused would repeat for ever.
+                retry, most = min(2 * retry, LAST_RETRY), 1
 
-    def _send(self, place: str, publisher: Publisher, stop: threading.Event) -> int:
+    def _send(self, place: str, publisher: Publisher, most: int, stop: threading.Event) -> int:
         with self._database.read() as connection:
-            rows = derived.waiting(connection, place, AT_ONCE)
+            rows = derived.waiting(connection, place, most)
         prefix, last = publisher.topic.rstrip("/"), None
         for row in rows:
             if stop.is_set():

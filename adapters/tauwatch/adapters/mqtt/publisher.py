@@ -8,10 +8,12 @@ import paho.mqtt.client as paho
 from paho.mqtt.reasoncodes import ReasonCode
 
 from tauwatch.adapters.mqtt.address import parse_url
-from tauwatch.adapters.mqtt.endpoint import Endpoint, explain
+from tauwatch.adapters.mqtt.endpoint import Endpoint, Version, explain
 from tauwatch.core.errors import UserError
 
 IN_FLIGHT = 20  # what Mosquitto allows
+HUNG_UP = "it closed the connection"
+WRONG_VERSION = "it refused: Unsupported protocol version"
 
 
 class Publisher:
@@ -27,27 +29,34 @@ class Publisher:
         if not self.topic or "#" in self.topic or "+" in self.topic:
             raise UserError("the URL must end in a topic to publish to, without + or #")
         self._changed = Condition()
-        self._unconfirmed = 1  # the login, then messages
-        self._failure: str | None = None
-        name = f"tauwatchpub{secrets.token_hex(6)}"
-        client = self._endpoint.client(paho.Client, name, self._endpoint.version or "3.1.1", True)
-        client.on_connect = client.on_publish = self._on_answer
-        client.on_disconnect = lambda *_: self._fail("it closed the connection")
-        self._client = client
 
     def __enter__(self) -> Self:
-        address = self._endpoint.address
+        """MQTT 5 comes first, since under 3.1.1 a broker confirms even what it refuses."""
         try:
-            self._client.connect(address.host, address.port, self._endpoint.keepalive)
+            self._connect(self._endpoint.version or "5")
+        except UserError:
+            if self._endpoint.version or self._failure not in (HUNG_UP, WRONG_VERSION):
+                raise
+            self._connect("3.1.1")
+        return self
+
+    def _connect(self, version: Version) -> None:
+        self._unconfirmed, self._in_flight = 1, IN_FLIGHT  # the login, then messages
+        self._failure: str | None = None
+        address, name = self._endpoint.address, f"tauwatchpub{secrets.token_hex(6)}"
+        client = self._client = self._endpoint.client(paho.Client, name, version, True)
+        client.on_connect = client.on_publish = self._on_answer
+        client.on_disconnect = lambda *_: self._fail(HUNG_UP)
+        try:
+            client.connect(address.host, address.port, self._endpoint.keepalive)
         except OSError as error:
             raise UserError(f"cannot connect to {address}: {explain(error)}") from None
-        self._client.loop_start()
+        client.loop_start()
         self._wait_until(0)
-        return self
 
     def publish(self, payload: bytes | str, topic: str | None = None) -> None:
         """Waits while too many messages are unconfirmed."""
-        self._wait_until(IN_FLIGHT - 1)
+        self._wait_until(self._in_flight - 1)
         with self._changed:
             self._unconfirmed += 1
         self._client.publish(topic or self.topic, payload, qos=1)
@@ -75,10 +84,11 @@ class Publisher:
         self._client.disconnect()
         self._client.loop_stop()
 
-    def _on_answer(self, _: Any, __: Any, ___: Any, code: ReasonCode, ____: Any) -> None:
+    def _on_answer(self, _: Any, __: Any, ___: Any, code: ReasonCode, properties: Any) -> None:
         if code.is_failure:
             self._fail(f"it refused: {code}")
         with self._changed:
+            self._in_flight = min(self._in_flight, getattr(properties, "ReceiveMaximum", IN_FLIGHT))
             self._unconfirmed -= 1
             self._changed.notify()
 

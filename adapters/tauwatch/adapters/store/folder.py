@@ -98,16 +98,19 @@ def instance_id(folder: Path) -> str:
     It is not in the database, so that a broker's session outlives a damaged database, and a
     backup that is restored elsewhere does not take the session over.
     """
-    path = folder / "instance"
     with contextlib.suppress(FileNotFoundError):
-        if found := path.read_text(errors="replace").strip():
+        if found := stored_instance_id(folder):
             return found
     name = secrets.token_hex(6)
-    with path.open("w") as file:
+    with (folder / "instance").open("w") as file:
         file.write(f"{name}\n")
         file.flush()
         os.fsync(file.fileno())
     return name
+
+
+def stored_instance_id(folder: Path) -> str:
+    return (folder / "instance").read_text(errors="replace").strip()
 
 
 def place_for_damage(folder: Path) -> Path:

@@ -28,6 +28,7 @@ def check(
     refuse_extra_arguments(context)
     from rich.console import Console
 
+    from tauwatch.adapters.store.folder import stored_instance_id
     from tauwatch.monitor.flags import gather
     from tauwatch.monitor.pipeline.priming import check_archives
     from tauwatch.monitor.preview import Previewable
@@ -35,7 +36,11 @@ def check(
     from tauwatch.monitor.service import Setup
 
     settings = gather(config, mqtt or [], file or [], None, None)
-    sources = Setup.of(settings, "check").recipes
+    try:  # with the daemon's id, the preview too passes over what the daemon publishes
+        instance = stored_instance_id(settings.state)
+    except OSError:
+        instance = "check"
+    sources = Setup.of(settings, instance).recipes
     check_archives(settings, ())
     console = Console(highlight=False)
     if not console.is_terminal:
