@@ -155,6 +155,40 @@ def test_reports_that_come_twice_are_stored_and_notified_once(kafka, tmp_path):
     assert [bodies.count(f"({alert['id']})") for alert in alerts] == [1] * 4
 
 
+def test_a_new_cluster_ends_the_alerts_that_an_old_one_left_open(kafka, tmp_path):
+    event = Event(Kind.STUCK, Phase.START, 9, 1, NOON, NOON, "It is stuck.")
+    with Cluster(kafka, tmp_path) as old:
+        found = messages.Found("a", "lab", FeedSettings(), event)
+        old.produce(old.alerts, (b"", messages.encode(found)))
+        collector = old.start("collect")
+        old.wait_for(lambda: collector.value("alert_active", feed="a"))
+    with Cluster(kafka, tmp_path) as new:
+        collector = new.start("collect")
+        new.wait_for(lambda: [alert["open"] for alert in collector.alerts()] == [False])
+
+
+def test_a_long_silent_feed_is_retired_everywhere(kafka, tmp_path):
+    (tmp_path / "lab.csv").write_text(
+        "time,x\n" + "".join(f"{NOON + n / 100},{n}\n" for n in range(20))
+    )
+    settings = f"""
+        [[file]]
+        path = "{tmp_path}/lab.csv"
+        [alerts]
+        stale_seconds = 2
+        [retention]
+        silent_feed_days = {10 / 86_400}
+    """
+    with Cluster(kafka, tmp_path, settings) as cluster:
+        _, worker, collector = map(cluster.start, ("ingest", "worker", "collect"))
+        cluster.wait_for(lambda: worker.value("feeds_retired_total"))
+        assert worker.counts() == {}
+        cluster.wait_for(
+            lambda: collector.value("commits_total") and collector.value("source_feeds") is None
+        )
+        assert not any(alert["open"] for alert in collector.alerts())
+
+
 def test_a_worker_that_wakes_after_losing_its_feeds_sets_none_back(kafka, tmp_path):
     table, rows = tmp_path / "lab.csv", 0
     table.write_text(",".join(["time", *(f"c{n}" for n in range(20))]) + "\n")

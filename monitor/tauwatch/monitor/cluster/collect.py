@@ -54,6 +54,8 @@ class Collect(Node):
             self._database = closing.enter_context(self.insist(self._open))
             self._desk = AlertDesk(self._database, self.settings.alerts, self._endpoints)
             closing.callback(self._desk.close)
+            if self._offset is None:
+                self.insist(self._begin_anew)
             while not self.stopping.is_set():
                 self.insist(self._collect)
 
@@ -69,6 +71,14 @@ class Collect(Node):
                 self._feeds[name] = self._view_of(messages.decode(data, Pulse))
         self._offset = None if offset is None else int(offset)
         return database
+
+    def _begin_anew(self) -> None:
+        """No worker will ever end what a daemon, or a cluster of another prefix, left open."""
+        with self._database.write() as connection:
+            for feed in {alert.feed for alert in alerts.standing(connection)}:
+                self._desk.retire(connection, feed)
+            positions.update(connection, _PULSES, dict.fromkeys(self._feeds))
+        self._feeds = {}
 
     def _collect(self) -> None:
         """A failure leaves the offset where the database has it."""

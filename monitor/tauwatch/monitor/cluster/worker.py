@@ -135,8 +135,8 @@ class Worker(Node):
                 if staleness.watched_silence(name) > self.settings.retention.silent_feed_days * DAY:
                     self._holdings.retire(held, name)
                     self._retired += 1
+            staleness.keep_only(view for view in own if view.name in held.feeds)
             if saving and own:
-                staleness.keep_only(view for view in own if view.name in held.feeds)
                 held.shelf.put(_RHYTHMS, messages.encode(staleness.save(time.time())))
         return frozenset(stale)
 
