@@ -15,6 +15,7 @@ from tauwatch.adapters.store import Database, alerts, outbox
 from tauwatch.core.alert import fold_events
 from tauwatch.core.results import Excerpt, Kind
 from tauwatch.core.settings import FeedSettings
+from tauwatch.monitor import stale_alerts
 from tauwatch.monitor.alert_desk import AlertDesk
 from tauwatch.monitor.alert_settings import AlertSettings
 from tauwatch.monitor.notifier import resolve_endpoints
@@ -249,6 +250,19 @@ def test_a_silent_source_notifies_once_whatever_its_cadences(station):
     station.run(600, quick=5, twin=5, slow=300)
     assert station.queued[2:] == ["quick end", "twin end"]
     assert not any(alert.open for alert in station.alerts)
+
+
+def test_a_large_silence_is_stored_in_steps_and_told_in_full(station, monkeypatch):
+    monkeypatch.setattr(stale_alerts, "MOST_AT_ONCE", 4)
+    feeds = dict.fromkeys("abcdefg", 5)
+    station.run(100, **feeds)
+    while not station.alerts:
+        view = station.run()
+    assert (len(station.alerts), view.stale) == (2, set(feeds))
+    station.run(15)
+    assert station.queued == [f"{feed} start" for feed in feeds]
+    station.run(10, **feeds)
+    assert station.queued[7:] == [f"{feed} end" for feed in feeds]
 
 
 def test_a_feed_that_does_not_return_with_its_source_is_told_after_all(station):

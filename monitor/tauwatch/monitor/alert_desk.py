@@ -114,9 +114,10 @@ class AlertDesk:
         if not storage_ok:
             self._staleness.excuse()
         silences = self._staleness.look(self._monotonic(), feeds, sources)
-        changed = board.refresh()
+        changed, held = board.refresh(), self._staleness.catching_up
         if board.current:
             plan = stale_alerts.plan(now, feeds, sources, silences, board.stale)
+            held |= plan.unfinished  # so that one message tells of them all
             if plan or self._save_is_due(len(feeds)):
                 self._staleness.keep_only(feeds)
                 self._store(plan)
@@ -125,7 +126,7 @@ class AlertDesk:
             stale=frozenset(silences.keys() | board.stale.keys()),
             active=board.active(now, self._settings.hold_seconds),
             last_change=board.last_change,
-            endpoints=self._notifier.update(self._staleness.catching_up, changed),
+            endpoints=self._notifier.update(held, changed),
         )
 
     def _save_is_due(self, feeds: int) -> bool:
@@ -143,7 +144,8 @@ class AlertDesk:
             self._log.warning("store", "stale feeds cannot be recorded for now: %s", error)
             return
         for subject in plan.tell:
-            if subject.silence and subject.silence.whole_source:
+            whole = subject.silence and subject.silence.whole_source
+            if whole and subject.source not in plan.unfinished:
                 self._staleness.announce(subject.source)
 
     def _carry_out(self, connection: Connection, plan: stale_alerts.Plan) -> None:

@@ -10,6 +10,8 @@ from tauwatch.adapters.store.alerts import Standing
 from tauwatch.core.results import Event, Kind, Phase
 from tauwatch.monitor.staleness import Silence
 
+MOST_AT_ONCE = 2000  # steps in one plan, since no feed is analysed while it is stored
+
 
 class Subject(NamedTuple):
     """A feed, or under the name `SOURCE/*` a source whose columns have never varied."""
@@ -26,9 +28,15 @@ class Plan:
     events: list[tuple[Subject, Event]] = field(default_factory=list)
     tell: list[Subject] = field(default_factory=list)  # whose open alert is now news
     gone: list[str] = field(default_factory=list)  # sources that have no feeds left
+    unfinished: set[str] = field(default_factory=set)  # sources with steps left for the next plan
 
     def __bool__(self) -> bool:
         return bool(self.events or self.tell or self.gone)
+
+    def admits(self, subject: Subject) -> bool:
+        if full := len(self.events) + len(self.tell) >= MOST_AT_ONCE:
+            self.unfinished.add(subject.source)
+        return not full
 
 
 def plan(
@@ -46,13 +54,16 @@ def plan(
     for subject in _subjects(feeds, silences, stored):
         alert, silence = stored.get(subject.name), subject.silence
         if silence is None:
-            if alert and subject.position != alert.sample:
+            if alert and subject.position != alert.sample and result.admits(subject):
                 result.events.append((subject, _end(now, subject, alert)))
         elif alert or (subject.may_alert and silence.certain):
+            is_news = silence.newsworthy and not (alert and alert.notified)
+            if (alert and not is_news) or not result.admits(subject):
+                continue
             if not alert:
                 start = _start(now, subject, silence, troubles.get(subject.source))
                 result.events.append((subject, start))
-            if silence.newsworthy and not (alert and alert.notified):
+            if is_news:
                 result.tell.append(subject)
     fed = {feed.source for feed in feeds}
     result.gone = [n for n, a in stored.items() if n == _whole(a.source) and a.source not in fed]
