@@ -115,3 +115,15 @@ def test_what_is_written_is_read_back_exactly(rows, marks, pattern, quoting, lar
     with mock.patch.object(reader, "LARGE_BLOCK", large):
         result = read(file.getvalue())
     assert list(zip(result.times["a"], *result.values.values(), strict=True)) == rows
+
+
+@pytest.mark.parametrize(
+    "odd", ["12:59:59.5 PM", "13:00:00 PM", "00:30:00 AM", "07:00:00", "7:00 AM"]
+)
+def test_twelve_hour_clocks_read_alike_in_large_blocks(odd):
+    clocks = [f"{hour:02}:30:00 {half}M" for half in "AP" for hour in (12, *range(1, 12))]
+    text = "time,x\n" + "".join(f"03/20/24 {clock},1.5\n" for clock in [*clocks, odd, *clocks])
+    with mock.patch.object(reader, "LARGE_BLOCK", 0):
+        large = read(text)
+    assert large == read(text)
+    assert large.times["x"][:24] == [1710894600 + 3600 * hour for hour in range(24)]

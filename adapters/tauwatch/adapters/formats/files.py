@@ -21,6 +21,8 @@ from tauwatch.core.errors import UserError
 from tauwatch.core.samples import Numbers, Reject, Rows
 
 PIECE = 1 << 20  # bytes
+# Each column costs some calls in each piece, so a wide file's pieces are larger.
+LINES_IN_PIECE, LARGEST_PIECE = 16_384, 12 << 20
 MOST_EXPANSION = 300  # of gzip, beyond the first pieces; tables of numbers reach about 20
 _PIECES_OF_ANY_EXPANSION = 64
 
@@ -66,9 +68,12 @@ def _pieces(path: Path, progress: Callable[[int], None]) -> Iterator[bytes]:
     with path.open("rb") as file:
         packed = file.peek(2).startswith(b"\x1f\x8b")
         source = gzip.GzipFile(fileobj=file) if packed else file
-        given = consumed = 0
-        while piece := source.read(PIECE):
+        given, consumed, size = 0, 0, PIECE
+        while piece := source.read(size):
             given += len(piece)
+            if len(end := piece[-32_768:]) < len(piece):
+                line = len(end) // max(end.count(b"\n"), 1)
+                size = min(max(PIECE, LINES_IN_PIECE * line), LARGEST_PIECE)
             position = file.tell() if file.seekable() else given
             if given > _PIECES_OF_ANY_EXPANSION * PIECE + MOST_EXPANSION * position:
                 raise UserError(f"the gzip file expands more than {MOST_EXPANSION} times")

@@ -20,7 +20,8 @@ from tauwatch.core.samples import Flags, Floats
 
 _PLAIN_NUMBER = r"^[+-]?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,3})?$"
 _SWAP_MARKS = bytes.maketrans(b".,", b",.")
-_DATE_AND_CLOCK = re.compile(r"\S+ \d\d:\S+")
+_DATE_AND_CLOCK = re.compile(r"\S+ \d\d:\S+(?: [AP]M)?")
+_HOUR = 3600 * stamps.MICROS
 _SPACE_TO_PYTHON_ALONE = "\x1c\x1d\x1e\x1f"
 
 
@@ -74,7 +75,7 @@ class LargeBlock:
             pointed = pa.StringArray.from_buffers(len(cells), cells.buffers()[1], swapped)
         with contextlib.suppress(pa.ArrowInvalid):
             pointed[:16].cast(pa.float64())  # a cast that fails does so slowly
-            return np.array(pointed.cast(pa.float64()))
+            return _as_array(pointed.cast(pa.float64())).copy()
         plain = self.begins_with(column, NUMERALS)
         try:
             found = pointed.filter(plain).cast(pa.float64())
@@ -101,9 +102,7 @@ class LargeBlock:
         parts = pc.split_pattern(cells, " ", max_splits=1)
         if (np.diff(parts.offsets) != 2).any():
             return None
-        found = _iso_micros(
-            pc.binary_join_element_wise("1970-01-01", pc.list_element(parts, 1), " ")
-        )
+        found = _clock_micros(pc.list_element(parts, 1))
         days = _each_distinct(pc.list_element(parts, 0), midnight)
         return (days + found[0], found[1]) if found and not np.isnan(days).any() else None
 
@@ -112,15 +111,34 @@ def _iso_micros(cells: Any) -> tuple[Floats, bool] | None:
     for zone in (None, "UTC"):
         with contextlib.suppress(pa.ArrowInvalid):
             cells[:1].cast(pa.timestamp("ns", zone))  # a cast that fails does so slowly
-            nanos = np.asarray(cells.cast(pa.timestamp("ns", zone)).cast(pa.int64()))
+            nanos = _as_array(cells.cast(pa.timestamp("ns", zone)).cast(pa.int64()))
             return (nanos // 1000).astype(np.float64), zone is not None
     return None
+
+
+def _clock_micros(clocks: Any) -> tuple[Floats, bool] | None:
+    """Of times of day: as ISO has them, or all of them so and followed by AM or PM."""
+    afternoon = np.array(pc.ends_with(clocks, " PM"))
+    if halves := (afternoon | np.array(pc.ends_with(clocks, " AM"))).all():
+        clocks = pc.utf8_slice_codeunits(clocks, 0, -3)
+    found = _iso_micros(pc.binary_join_element_wise("1970-01-01", clocks, " "))
+    if not (found and halves):
+        return found
+    micros, in_utc = found
+    if in_utc or (micros >= 13 * _HOUR).any():
+        return None
+    return micros % (12 * _HOUR) + afternoon * 12 * _HOUR, False
 
 
 def _each_distinct(cells: Any, read: Callable[[str], float]) -> Floats:
     coded = cells.dictionary_encode()
     distinct = np.array([read(cell) for cell in coded.dictionary.to_pylist()], np.float64)
     return distinct.take(np.array(coded.indices))
+
+
+def _as_array(numbers: Any) -> NDArray[Any]:
+    """A view. pyarrow's own way imports pandas, if that is installed, which takes 0.3 s."""
+    return np.from_dlpack(numbers)
 
 
 def _bytes_of(cells: Any) -> NDArray[np.uint8]:

@@ -97,6 +97,7 @@ class _Record:
         self.orders = DateOrders()
         self._selection = Selection(job.selection)
         self._replays: dict[str, Replay] = {}
+        self._pushing: Iterator[None] = iter(())  # going through it waits for the workers
         self._paths: list[str] = []
         self._headers: list[Header] = []
         self._seen: set[str] = set()
@@ -118,6 +119,7 @@ class _Record:
                 self._count(path, [*rejects, *self._selection.take_rejects()])
 
     def finish(self) -> Outcome:
+        list(self._pushing)
         file, headers = self._paths[0], self._headers
         shared = {
             "file": file,
@@ -149,9 +151,11 @@ class _Record:
             each for each in series if each.feed in self._replays or filled(each.values).any()
         ]
         replays = [self._replay_of(each) for each in series]
-        # Short series cost less than handing them to a thread.
-        spread = len(series) > 1 and len(series[0].values) > 2000
-        list((self._workers.map if spread else map)(lambda r, each: r.push(each), replays, series))
+        list(self._pushing)
+        # Long series are analysed while the next are read. Short ones cost less than a hand-over.
+        long = bool(series) and len(series[0].values) > 2000
+        spread = self._workers.map if long else map
+        self._pushing = spread(lambda replay, each: replay.push(each), replays, series)
 
     def _replay_of(self, series: Series) -> Replay:
         if series.feed not in self._replays:
