@@ -1,5 +1,6 @@
 """The `tauwatch` command."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -43,6 +44,8 @@ def _tauwatch(
 
 
 def main() -> None:
+    # Little here makes cycles, and by default a large fleet's objects are searched every second.
+    gc.set_threshold(10_000, 20, 20)
     try:
         app(prog_name="tauwatch")
     except UserError as error:

@@ -95,11 +95,13 @@ class Shapes:
         check_names(keys, path)
         feeds = tuple(key for key in keys if self._may_be_feed(key, path + key))
         found = self._clock.columns is None
+        named = tuple(key for key in keys if found and times.is_time_name(key))
+        hints = (key for key in keys if found and _HINTS.fullmatch(times.plain(key)))
         return Shape(
             feeds,
             tuple(path + key for key in feeds),
-            tuple(key for key in keys if found and times.is_time_name(key)),
-            tuple(key for key in keys if found and _HINTS.fullmatch(times.plain(key))),
+            named,
+            tuple(key for key in hints if key not in named),
             tuple(key for key in keys if key in _HEADS),
             next((key for key in keys if _STEP.fullmatch(times.plain(key))), None),
         )
