@@ -21,9 +21,12 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Goes on past a missed target, and fails at the end. Without the two programs, their parts are skipped.
 bench: .venv-peers/installed
-	.venv-peers/bin/python benchmarks/kernels.py
-	.venv-peers/bin/python benchmarks/patterns.py
+	@dpkg --status mtail mosquitto >/dev/null 2>&1 || { as_root=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+		$$as_root apt-get update -qq && $$as_root apt-get install -qq --yes mtail mosquitto; } || true
+	@failed=0; for script in "kernels.py --quick" one_by_one.py patterns.py commands.py following.py mqtt.py fleet.py; do \
+		.venv-peers/bin/python benchmarks/$$script || failed=1; done; exit $$failed
 
 faults: .venv/installed-dev
 	$(BIN)/python benchmarks/faults.py --kills 200

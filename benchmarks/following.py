@@ -1,105 +1,109 @@
-"""What following files costs, without the rest of the daemon: python benchmarks/following.py"""
+"""Files: the whole daemon beside mtail, a folder of many old files, and each format's reader."""
 
-import statistics
-import tempfile
+import os
 import time
 from contextlib import contextmanager
-from datetime import UTC, datetime
-from os import utime
-from pathlib import Path
-from threading import Event, Thread
 
-from tauwatch.core.samples import Rows
-from tauwatch.monitor.file_source import FileSource, FileSourceSettings
-from tauwatch.monitor.selection import Selection, SelectionSettings
+from inputs import FORMATS, START, csv_parts, write_format
+from processes import Server, daemon, free_port, installed, scratch, wait_for
+from timing import best_seconds, readable, row, run, table
 
-FILES = 10_000
-START = 1_600_000_000
+from tauwatch.adapters.formats import ReadSettings, read_file
 
-
-def lines(start, stop):
-    return "".join(f"{n},{n % 997 / 7:.4f},{n % 89 / 3:.3f},{n % 13}\n" for n in range(start, stop))
+LEAST_RATIO = 4
+WARM_ROWS = 20_000
+OLD_FILES = 10_000
+SAMPLES = "tauwatch_samples_total"
 
 
-class Daemon:
-    def __init__(self, folder):
-        self.folder, self.positions, self.rows, self.delivered = folder, {}, 0, Event()
-
-    def deliver(self, delivery):
-        self.positions.update(delivery.positions)
-        self.rows += sum(len(each.values) for each in delivery.series) // 3
-        self.delivered.set()
-
-    @contextmanager
-    def running(self):
-        source, stop = FileSource(FileSourceSettings(path=str(self.folder))), Event()
-        thread = Thread(target=source.run, args=(dict(self.positions), self.deliver, stop))
-        thread.start()
-        try:
-            yield source
-        finally:
-            stop.set()
-            thread.join()
+def following(folder, path):
+    return daemon(folder, f'[[file]]\npath = "{path}"\n')
 
 
-def cpu_until(condition):
-    began = time.process_time()
-    while not condition():
-        time.sleep(0.1)
-    return time.process_time() - began
+@contextmanager
+def mtail(folder, path, columns):
+    """It sets a gauge for each column, and skips the time."""
+    names, port = [f"c{n}" for n in range(columns)], free_port()
+    pattern = "".join(rf",(?P<{name}>[^,]+)" for name in names)
+    lines = ["counter samples", *(f"gauge {name}" for name in names), f"/^[^,]+{pattern}/ {{"]
+    lines += [*(f"{name} = float(${name})" for name in names), f"samples += {columns}", "}\n"]
+    (folder / "gauges.mtail").write_text("\n".join(lines))
+    command = ["mtail", "--progs", folder / "gauges.mtail", "--logs", path, "--logtostderr"]
+    with Server([*command, "--address", "127.0.0.1", "--port", port], port) as server:
+        wait_for(lambda: server.total("mtail_prog_loads_total"))
+        server.settled()  # it begins at the end of the file
+        yield server
 
 
-def old_files(folder):
-    for hour in range(FILES):
-        start = START + 3600 * hour
-        path = folder / f"gas_{datetime.fromtimestamp(start, UTC):%Y-%m-%d_%H%M}.csv"
-        path.write_text("time,a,b,c\n" + lines(start, start + 20))
-        utime(path, (start, start))
-    daemon = Daemon(folder)
-    with daemon.running():
-        seconds = cpu_until(lambda: daemon.rows == FILES * 20)
-    print(f"first reading of {FILES:,} files: {seconds:.1f} s")
-    print(f"positions: {sum(map(len, daemon.positions.values())) / FILES:.0f} bytes a file")
-    with daemon.running() as source:
-        print(f"restart: {cpu_until(lambda: source.health().up):.1f} s")
-        time.sleep(5)
-        began = time.process_time()
-        time.sleep(60)
-        print(f"idle: {(time.process_time() - began) / 60:.2%} of a core")
-        delays = []
-        for number in range(start + 20, start + 60):
-            time.sleep(number % 7 / 30)
-            daemon.delivered.clear()
-            with path.open("a") as file:
-                file.write(lines(number, number + 1))
-            began = time.monotonic()
-            daemon.delivered.wait()
-            delays.append(time.monotonic() - began)
-        print(
-            f"write to delivery: median {statistics.median(delays):.2f} s, most {max(delays):.2f} s"
-        )
+def append(path, data):
+    with path.open("ab") as file:
+        file.write(data)
 
 
-def backlog(folder, rows=3_000_000):
-    (folder / "big.csv").write_text("time,a,b,c\n" + lines(START, START + rows))
-    daemon = Daemon(folder)
-    with daemon.running():
-        print(f"backlog: {rows / cpu_until(lambda: daemon.rows == rows):,.0f} rows a CPU-second")
+def tail(start, metric, columns, header, lines):
+    """The CPU time of a row of backlog, and the share of a core at 100 rows a second."""
+    warm, live, backlog = lines[:WARM_ROWS], lines[-500:], lines[WARM_ROWS:-500]
+
+    def trickle():
+        for line in live:
+            append(path, line)
+            time.sleep(0.01)
+
+    with scratch() as folder:
+        (path := folder / "log.csv").write_bytes(header)
+        with start(folder, path) as server:
+            append(path, b"".join(warm))
+            before = server.done(metric, len(warm) * columns)
+            append(path, b"".join(backlog))
+            spent = server.done(metric, (len(warm) + len(backlog)) * columns) - before
+            return spent / len(backlog), server.share_of_core(trickle)
 
 
-def selecting(calls=200_000):
-    rows, selection = (
-        Rows([0.0], {"a": [1.0], "b": [2.0], "c": [3.0]}),
-        Selection(SelectionSettings()),
-    )
-    began = time.process_time()
-    for _ in range(calls):
-        selection.apply("topic", rows, 0.0)
-    print(f"selection of one row of three: {(time.process_time() - began) / calls * 1e6:.1f} µs")
+def tailed():
+    if not installed("mtail"):
+        return
+    table("Tailed CSV, whole daemon", "Load", "tauwatch", "mtail", "Ratio")
+    for rows, columns in ((2_000_000, 1), (2_000_000, 3), (200_000, 100)):
+        header, body = csv_parts(rows, columns)
+        data = columns, header, bytes(body).splitlines(keepends=True)
+        ours, our_share = tail(following, SAMPLES, *data)
+        theirs, their_share = tail(lambda *at, n=columns: mtail(*at, n), "samples", *data)
+        rates = (f"{1e-3 / each:,.0f} thousand rows a CPU-second" for each in (ours, theirs))
+        cells, met = (*rates, f"{theirs / ours:.1f}×"), theirs >= LEAST_RATIO * ours
+        row(f"Backlog, {rows:,} rows × {columns}", *cells, target=f"{LEAST_RATIO}×", met=met)
+        shares = (f"{share:.1%} of a core" for share in (our_share, their_share))
+        row(f"100 rows a second × {columns}", *shares, f"{their_share / our_share:.2f}×")
+
+
+def old_files():
+    table(f"A folder of {OLD_FILES:,} small files, whole daemon", "Work", "CPU time")
+    with scratch() as folder:
+        (logs := folder / "logs").mkdir()
+        for start in range(START, START + 3600 * OLD_FILES, 3600):
+            path = logs / time.strftime("gas_%F_%H%M.csv", time.gmtime(start))
+            lines = (f"{n},{n % 997 / 7:.4f}\n" for n in range(start, start + 20))
+            path.write_text("time,a\n" + "".join(lines))
+            os.utime(path, (start, start))
+        with following(folder, logs) as server:
+            row("Start and first reading", readable(server.done(SAMPLES, 20 * OLD_FILES)))
+        with following(folder, logs) as server:
+            row("Restart", readable(server.settled()))
+            share = server.share_of_core(lambda: time.sleep(20))
+            row("Idle", f"{share:.2%} of a core", target="under 1%", met=share < 0.01)
+
+
+def formats(rows=200_000):
+    table("Reading alone, a time and three values", "Format", "Million rows a CPU-second")
+
+    def read():
+        batches = read_file(path, ReadSettings(day_first=False))
+        assert sum(len(each.times) for found, _ in batches for each in found) == rows
+
+    with scratch() as folder:
+        for name in FORMATS:
+            path = write_format(folder / "file", name, rows)
+            row(name, f"{rows / best_seconds(read, 0.5) / 1e6:.2f}")
 
 
 if __name__ == "__main__":
-    for measure in (old_files, backlog):
-        with tempfile.TemporaryDirectory() as name:
-            measure(Path(name))
-    selecting()
+    run(tailed, old_files, formats)

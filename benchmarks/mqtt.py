@@ -1,29 +1,19 @@
-"""CPU time for each MQTT message: the whole daemon, beside its peers.
+"""CPU time for each MQTT message: the whole daemon beside its peers, through Mosquitto."""
 
-    python benchmarks/mqtt.py [--exporter PATH-OF-mqtt-exporter]
-
-Needs Linux and Mosquitto. Messages hold a time and one or three fields, and come at a steady rate.
-"""
-
-import argparse
-import os
-import random
-import re
-import socket
-import subprocess
+import json
 import sys
-import tempfile
-import threading
 import time
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from urllib.request import urlopen
+from contextlib import contextmanager
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from broker import Broker
-from support import TAUWATCH, free_port, wait_for
+import numpy as np
+from inputs import START
+from processes import Broker, Server, daemon, free_port, installed, scratch, wait_for
+from timing import readable, row, run, table
+from traffic import packets, publish
 
-RATE = 10_000  # messages a second
+TOPICS, FIELDS = 4, "abc"
+WARM_SAMPLES = 12_000  # of each feed, which is past its warm-up
+SECONDS = 5
 BARE_PAHO = """
 import sys, paho.mqtt.client as paho
 client = paho.Client(paho.CallbackAPIVersion.VERSION2)
@@ -33,106 +23,97 @@ client.loop_forever()
 """
 
 
-def packets(count, topics, fields, qos, start):
-    chance = random.Random(start)
-    for index in range(start, start + count):
-        topic = b"site/%d" % (index % topics)
-        values = b"".join(b',"%c":%.4f' % (name, chance.gauss(400, 1)) for name in b"abc"[:fields])
-        body = len(topic).to_bytes(2) + topic + (index % 65535 + 1).to_bytes(2) * qos
-        body += b'{"ts":%d%s}' % (1_700_000_000 + index // topics, values)
-        yield bytes([0x30 | qos << 1, len(body)]) + body
-
-
-def publish(port, ready):
-    """Writes packets that are already encoded, so that the sender takes little of the machine."""
-    with socket.create_connection(("127.0.0.1", port)) as link:
-        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        link.sendall(b"\x10\x0c\0\x04MQTT\x04\x02\0\0\0\0")
-        drain = threading.Thread(target=lambda: all(iter(lambda: link.recv(65536), b"")))
-        drain.start()
-        began = time.monotonic()
-        for index in range(0, len(ready), 10):
-            time.sleep(max(0, began + index / RATE - time.monotonic()))
-            link.sendall(b"".join(ready[index : index + 10]))
-        link.sendall(b"\xe0\0")
-        drain.join()
-
-
-def cpu_seconds(process):
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def settled(process):
-    """The CPU time, once the process has nothing left to do."""
-    before, now = -1, cpu_seconds(process)
-    while now - before > 0.1:
-        time.sleep(1.5)
-        before, now = now, cpu_seconds(process)
-    return now
-
-
-def total(port, metric):
-    with suppress(OSError), urlopen(f"http://127.0.0.1:{port}/metrics") as page:
-        return sum(map(float, re.findall(rf"^{metric}\S* (\S+)", page.read().decode(), re.M)))
-    return 0
+def messages(start, count, size):
+    """Each holds `size` samples of every field. `start` counts a feed's earlier samples."""
+    rng = np.random.default_rng(start)
+    for index, values in enumerate(rng.normal(400, size=(count, len(FIELDS), size)).round(4)):
+        times = START + start + index // TOPICS * size + np.arange(size)
+        columns = zip(("ts", *FIELDS), (times, *values), strict=True)
+        payload = {name: each.squeeze().tolist() for name, each in columns}
+        yield b"site/%d" % (index % TOPICS), json.dumps(payload, separators=",:").encode()
 
 
 @contextmanager
-def started(kind, broker, folder, port, exporter):
-    environment = dict(os.environ)
-    if kind == "paho":
-        command = [sys.executable, "-c", BARE_PAHO, str(broker.port)]
-    elif kind == "mqtt-exporter":
-        command = [exporter]
-        environment |= {"MQTT_ADDRESS": "127.0.0.1", "MQTT_PORT": str(broker.port)}
-        environment |= {"PROMETHEUS_ADDRESS": "127.0.0.1", "PROMETHEUS_PORT": str(port)}
-    else:
-        settings = Path(folder, "tauwatch.toml")
-        settings.write_text(f'[[mqtt]]\nurl = "{broker.url()}"\nprotocol = "{kind.split()[-1]}"\n')
-        command = [*TAUWATCH, "run", settings, "--state", Path(folder, "state")]
-        command += ["--listen", f"127.0.0.1:{port}"]
-    with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as process:
-        try:
-            wait_for(lambda: "New client" in broker.log.read_text(), 300)
-            settled(process)
-            yield process
-        finally:
-            process.kill()
+def subscribed(peer, broker):
+    with peer:
+        wait_for(lambda: "New client" in broker.log.read_text())
+        peer.settled()
+        yield peer
 
 
-def measure(kind, qos, topics, fields, arguments):
-    count, warm_up, port = RATE * arguments.seconds, 6 * RATE, free_port()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Broker(folder) as broker,
-        started(kind, broker, folder, port, arguments.exporter) as process,
+def paho(broker, ready, rate):
+    command = [sys.executable, "-c", BARE_PAHO, broker.port]
+    with subscribed(Server(command, None), broker) as peer:
+        return spent(peer, broker, ready, rate)
+
+
+def exporter(broker, ready, rate):
+    port = free_port()
+    places = {"MQTT_ADDRESS": "127.0.0.1", "MQTT_PORT": str(broker.port)}
+    places |= {"PROMETHEUS_ADDRESS": "127.0.0.1", "PROMETHEUS_PORT": str(port)}
+    with subscribed(Server([installed("mqtt-exporter")], port, **places), broker) as peer:
+        seconds = spent(peer, broker, ready, rate)
+        assert peer.total("mqtt_message_total") == len(ready)
+    return seconds
+
+
+def tauwatch(broker, ready, rate, size, protocol):
+    settings = f'[[mqtt]]\nurl = "{broker.url()}"\nprotocol = "{protocol}"\n'
+    with daemon(broker.folder, settings) as server:
+        publish(broker.port, packets(messages(0, TOPICS * WARM_SAMPLES // 100, 100), 1), 1000)
+        seconds = spent(server, broker, ready, rate)
+        expected = (TOPICS * WARM_SAMPLES + len(ready) * size) * len(FIELDS)
+        assert server.total("tauwatch_samples_total") == expected
+    return seconds
+
+
+def spent(server, broker, ready, rate):
+    before = server.settled()
+    publish(broker.port, ready, rate)
+    return (server.settled() - before) / len(ready)
+
+
+def with_broker(subscriber, *arguments):
+    with scratch() as folder, Broker(folder) as broker:
+        return subscriber(broker, *arguments)
+
+
+def beside_peers():
+    table("MQTT, JSON of three fields, whole daemon", "Load", "CPU time a message", "Peer", "Ratio")
+    names = {exporter: "mqtt-exporter", paho: "bare paho"}
+    for qos, rate, size, protocol, peer, least in (
+        (0, 10_000, 1, "5", exporter, 2),
+        (1, 10_000, 1, "5", paho, 0.5),
+        (1, 10_000, 1, "3.1.1", paho, 0.5),
+        (0, 100, 1, "5", exporter, 0),
+        (1, 1000, 100, "5", paho, 0),
     ):
-        publish(broker.port, list(packets(warm_up, topics, fields, qos, 0)))
-        ready = list(packets(count, topics, fields, qos, warm_up))
-        before = settled(process)
-        publish(broker.port, ready)
-        spent = settled(process) - before
-        if kind != "paho":
-            own = kind != "mqtt-exporter"
-            seen = total(port, "tauwatch_samples_total" if own else "mqtt_message_total")
-            assert seen == (warm_up + count) * (fields if own else 1), f"{kind} saw {seen:,.0f}"
-    load = f"QoS {qos}, {topics:,} topics × {fields}"
-    print(f"{load:26} {kind:22} {spent / count * 1e6:6.1f} µs a message", flush=True)
+        ready = packets(messages(WARM_SAMPLES, rate * SECONDS, size), qos)
+        ours = with_broker(tauwatch, ready, rate, size, protocol)
+        theirs = with_broker(peer, ready, rate)
+        row(
+            f"QoS {qos}, MQTT {protocol}, {rate:,} a second" + f" of {size} rows" * (size > 1),
+            readable(ours),
+            f"{names[peer]}, {readable(theirs)}",
+            f"{theirs / ours:.2f}×",
+            target=f"{least}×" if least else "",
+            met=theirs >= least * ours,
+        )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--exporter", help="mqtt-exporter, installed in an environment of its own")
-    parser.add_argument("--seconds", type=int, default=8)
-    arguments = parser.parse_args()
-    if arguments.exporter:
-        measure("mqtt-exporter", 0, 10, 3, arguments)
-    measure("tauwatch, MQTT 5", 0, 10, 3, arguments)
-    for kind in ("paho", "tauwatch, MQTT 5", "tauwatch, MQTT 3.1.1"):
-        measure(kind, 1, 10, 3, arguments)
-    measure("tauwatch, MQTT 5", 1, 10_000, 1, arguments)
+def idle():
+    table("Idle daemon", "Source", "CPU time", "Memory")
+    with (
+        scratch() as folder,
+        Broker(folder) as broker,
+        daemon(folder, f'[[mqtt]]\nurl = "{broker.url()}"\n') as server,
+    ):
+        publish(broker.port, packets(messages(0, 100, 100), 1), 1000)
+        server.settled()
+        share, memory = server.share_of_core(lambda: time.sleep(10)), server.peak_bytes()
+        cells = "A silent broker", f"{share:.1%} of a core", f"{memory / 1e6:.0f} MB"
+        row(*cells, target="under 1%", met=share < 0.01)
 
 
-if __name__ == "__main__":
-    main()
+if __name__ == "__main__" and installed("mosquitto") and installed("mqtt-exporter"):
+    run(beside_peers, idle)

@@ -5,7 +5,6 @@ Kolmogorov–Smirnov statistic on contop's own φ. Exits with 1 if a target is m
 """
 
 import os
-import sys
 import time
 
 os.environ["NUMBA_NUM_THREADS"] = "1"
@@ -14,6 +13,7 @@ import numpy as np
 from contop.core import transformTS
 from contop.optimisation import optimiseRandom
 from scipy.stats import ks_2samp
+from timing import readable, row, run, table
 
 from tauwatch.core import learn_pattern, pattern_distance, signals
 
@@ -27,7 +27,9 @@ def timed(function, *arguments, **options):
     return time.process_time() - start, result
 
 
-def time_distances(rng):
+def distances():
+    table("φ, for each sample", "Pattern", "tauwatch", "contop", "Ratio")
+    rng = np.random.default_rng(0)
     x = rng.normal(size=1_000_000)
     for length in (3, 4, 7):
         pattern = rng.permutation(np.linspace(-1, 1, length))
@@ -35,11 +37,9 @@ def time_distances(rng):
         runs = [
             [timed(f, x, pattern)[0] for f in (pattern_distance, transformTS)] for _ in range(15)
         ]
-        ours, theirs = np.min(runs, axis=0) * 1e9 / len(x)
-        print(
-            f"φ, length {length}: {ours:.1f} ns a sample, contop {theirs:.1f}: {theirs / ours:.1f}×"
-        )
-        yield theirs >= TARGET * ours
+        ours, theirs = np.min(runs, axis=0) / len(x)
+        cells = f"Length {length}", readable(ours), readable(theirs), f"{theirs / ours:.1f}×"
+        row(*cells, target=f"{TARGET}×", met=theirs >= TARGET * ours)
 
 
 def cases(rng):
@@ -57,13 +57,14 @@ def statistic(classes, pattern):
     def values(x):
         if x.ndim == 1:
             return transformTS(x, pattern)
-        return [transformTS(row, pattern).mean() for row in x]
+        return [transformTS(each, pattern).mean() for each in x]
 
     return ks_2samp(*map(values, classes), method="asymp").statistic
 
 
-def time_learning(rng):
-    for name, *classes, length in cases(rng):
+def learning():
+    table("Learning: statistic and time", "Classes", "Length", "tauwatch", "contop", "Ratio")
+    for name, *classes, length in cases(np.random.default_rng(0)):
         many = classes[0].ndim == 2
         given = [list(x) if many else x for x in classes]
         on, aggregation = ("mean", "mean") if many else ("distribution", "flattened")
@@ -77,15 +78,16 @@ def time_learning(rng):
             patterns = np.array(learnt.pattern.values), found[0]
             runs.append((ours, theirs, *(statistic(classes, each) for each in patterns)))
         ours, theirs, our_statistic, their_statistic = np.median(runs[1:], axis=0)
-        print(
-            f"learning, {name}, length {length}: {our_statistic:.3f} in {ours * 1000:.1f} ms, "
-            f"contop {their_statistic:.3f} in {theirs * 1000:.1f} ms: {theirs / ours:.1f}×"
+        row(
+            name,
+            str(length),
+            f"{our_statistic:.3f} in {readable(ours)}",
+            f"{their_statistic:.3f} in {readable(theirs)}",
+            f"{theirs / ours:.1f}×",
+            target=f"{TARGET}×, and no worse",
+            met=theirs >= TARGET * ours and our_statistic >= their_statistic,
         )
-        yield theirs >= TARGET * ours and our_statistic >= their_statistic
 
 
 if __name__ == "__main__":
-    rng = np.random.default_rng(0)
-    met = [*time_distances(rng), *time_learning(rng)]
-    print(f"{sum(met)} of {len(met)} targets are met.")
-    sys.exit(not all(met))
+    run(distances, learning)
