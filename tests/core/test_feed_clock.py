@@ -101,3 +101,17 @@ def test_a_sparse_column_misses_only_what_it_was_due(times):
 def test_absent_cells_are_never_samples():
     status, _ = run(np.arange(300.0), np.where(np.arange(300) % 3, ABSENT, make("noise", 300, 0)))
     assert (status.samples, status.missing, status.interval) == (100, 0, 3)
+
+
+def test_a_few_rows_already_give_an_interval():
+    assert run([0, 900, 1800.0])[0].interval == 900
+
+
+def test_one_feeds_break_does_not_reach_another():
+    x, times = make("walk", 20_000, 0), START + np.arange(20_000.0)
+    whole, broken = Feed(), Feed()
+    for feed in (whole, broken):
+        feed.push(times[:-10], x[:-10])
+    broken.push(times[-10:] + 60, x[-10:])
+    whole.push(times[-10:], x[-10:])
+    assert (whole.recent()[1].sum(), broken.recent()[1].sum()) == (0, 1)

@@ -132,11 +132,11 @@ def _admit(
     out_times: Floats,
     out_values: Floats,
     out_breaks: Flags,
-) -> tuple[int, list[tuple[int, int, float, float, float]]]:
+) -> tuple[int, bool, list[tuple[int, int, float, float, float]]]:
     clock, bits = state[0], values.view(np.int64)
     changes = [(0, 0, 0.0, 0.0, 0.0)]  # tells Numba the type
     changes.clear()
-    size = 0
+    size, earlier_breaks = 0, clock.breaks
     for row in range(len(values)):
         value, time = values[row], times[row] if len(times) else np.nan
         stamp = time if stamped and abs(time) < np.inf else np.nan
@@ -176,7 +176,7 @@ def _admit(
         clock.position += 1
         out_times[size], out_values[size], out_breaks[size] = time, value, broken
         size += 1
-    return size, changes
+    return size, clock.breaks > earlier_breaks, changes
 
 
 class Clock:
@@ -193,12 +193,16 @@ class Clock:
 
     def admit(
         self, times: Floats, values: Floats, stamped: bool, out_values: Floats, out_breaks: Flags
-    ) -> tuple[Floats, list[CadenceChange]]:
-        """Write the rows that are samples, missing ones as NaN. Returns their times."""
+    ) -> tuple[Floats, bool, list[CadenceChange]]:
+        """Write the rows that are samples, missing ones as NaN, and their breaks.
+
+        Returns their times, whether there is any break, and the changes of cadence.
+        """
         out_times = np.empty(len(values))
         state = self.state, self.steps, self.fill_gaps
-        size, changes = _admit(times, values, stamped, *state, out_times, out_values, out_breaks)
-        return out_times[:size], list(map(CadenceChange._make, changes)) if changes else []
+        out = out_times, out_values, out_breaks
+        size, broken, changes = _admit(times, values, stamped, *state, *out)
+        return out_times[:size], broken, [CadenceChange._make(change) for change in changes]
 
     def continue_from(self, old: "Clock", dropped: int) -> None:
         """Know what `old` knew, with positions that leave out its first samples."""
@@ -210,4 +214,6 @@ class Clock:
     def figures(self) -> tuple[int, float, float]:
         """The number of breaks, the interval and the jitter; NaN while unknown."""
         breaks, interval, jitter = self.state.item(0)[:3]
+        if math.isnan(interval) and (steps := int(self.state["steps"][0])):  # a first guess
+            interval = float(np.median(self.steps[0, :steps] / self.steps[1, :steps]))
         return breaks, interval, jitter

@@ -55,7 +55,7 @@ class Feed:
         self.sketch: Sketch | None = None  # set one to have the feed's past noted for drawing
         self._inherited = samples, missing
         self._last_time = math.nan
-        self._history = History(max(keep, reach(settings)))
+        self._history = History(max(keep, reach(settings)), max(keep // 2, reach(settings) // 32))
         self._log = BlockLog(settings.block)
         self._clock = Clock()
         self._health = health.Health(settings.window)
@@ -219,11 +219,12 @@ class Feed:
         return {name: part for name, part in parts.items() if part}
 
     def _take(self, times: Floats, rows: Floats, arrival: bool) -> list[Event]:
-        history = self._history
-        times, cadences = self._clock.admit(times, rows, not arrival, *history.room(len(rows)))
+        history, breaks = self._history, np.empty(len(rows), np.bool_)
+        values = history.room(len(rows))
+        times, broken, cadences = self._clock.admit(times, rows, not arrival, values, breaks)
         if not len(times):
             return []
-        history.grow(len(times))
+        history.grow(len(times), breaks if broken else None)
         self._last_time = times.item(-1)
         return self._measure(
             times, self._health.watch(times, history.values, history.size), cadences

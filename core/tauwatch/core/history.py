@@ -1,6 +1,7 @@
 """A feed's latest samples, and when they came."""
 
 import math
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -11,31 +12,45 @@ from tauwatch.core.samples import Flags, Floats
 LEAST_ROOM = 64
 
 
-class History:
-    """Keeps the last `keep` samples, addressed by their position in the feed."""
+@lru_cache(maxsize=8)
+def _no_breaks(size: int) -> Flags:
+    """Shared by all full histories without a break, and so never written to."""
+    return np.zeros(size, np.bool_)
 
-    def __init__(self, keep: int) -> None:
+
+class History:
+    """Keeps the last `keep` samples, addressed by their position in the feed.
+
+    `slack` is room for new ones. More of it means fewer moves, and more memory.
+    """
+
+    def __init__(self, keep: int, slack: int) -> None:
         self.keep = keep
-        self._most = keep + keep // 16  # between batches
+        self._most = keep + slack  # between batches
         self.values: Floats = np.empty(0)
         self.breaks: Flags = np.empty(0, np.bool_)  # a break lies just before this sample
+        self._shared = False
         self.size = 0
         self.end = 0
 
-    def room(self, count: int) -> tuple[Floats, Flags]:
+    def room(self, count: int) -> Floats:
         """Where to write up to `count` new samples, before calling `grow`."""
         if self.size + count > len(self.values):
             self._move(count)
-        return self.values[self.size :], self.breaks[self.size :]
+        return self.values[self.size :]
 
-    def grow(self, count: int) -> None:
+    def grow(self, count: int, breaks: Flags | None) -> None:
+        """`breaks` is None where there are none."""
+        if breaks is not None:
+            if self._shared:
+                self.breaks, self._shared = self.breaks.copy(), False
+            self.breaks[self.size : self.size + count] = breaks[:count]
         self.size += count
         self.end += count
 
-    def append(self, values: Floats, breaks: Flags) -> None:
-        new_values, new_breaks = self.room(len(values))
-        new_values[: len(values)], new_breaks[: len(values)] = values, breaks
-        self.grow(len(values))
+    def append(self, values: Floats, breaks: Flags | None = None) -> None:
+        self.room(len(values))[: len(values)] = values
+        self.grow(len(values), breaks if breaks is not None and breaks.any() else None)
 
     def trim(self) -> None:
         """Give back the memory that a large batch needed."""
@@ -61,10 +76,14 @@ class History:
         """Put what is kept first, with room for `count` more; in place if that fits exactly."""
         values, breaks = self.between(self.end - self.keep, self.end)
         self.size = size = len(values)
-        capacity = max(size + count, min(2 * size + LEAST_ROOM, self._most))
+        capacity = max(size + count, min(2 * (size + count) + LEAST_ROOM, self._most))
         if capacity != len(self.values):
-            self.values, self.breaks = np.empty(capacity), np.empty(capacity, np.bool_)
-        self.values[:size], self.breaks[:size] = values, breaks
+            self.values = np.empty(capacity)
+        self.values[:size] = values
+        self._shared = capacity == self._most and (self._shared or not breaks.any())
+        self.breaks = _no_breaks(capacity) if self._shared else np.zeros(capacity, np.bool_)
+        if not self._shared:
+            self.breaks[:size] = breaks
 
 
 class BlockLog:

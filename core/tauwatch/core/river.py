@@ -23,7 +23,7 @@ class _Feature:
 
     def __init__(self, settings: FeedSettings) -> None:
         self.waiting: list[float] = []
-        self.history = History(settings.window)
+        self.history = History(settings.window, MOST_WAITING)
         self.rolling = RollingEntropy(
             settings.order, settings.window, settings.taus, settings.block
         )
@@ -31,7 +31,7 @@ class _Feature:
     def catch_up(self) -> RollingEntropy:
         if count := len(self.waiting):
             history = self.history
-            history.append(np.array(self.waiting, np.float64), np.zeros(count, np.bool_))
+            history.append(np.array(self.waiting, np.float64))
             self.rolling.advance(*history.between(0, history.end), history.size - count)
             self.waiting.clear()
         return self.rolling
