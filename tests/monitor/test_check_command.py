@@ -117,3 +117,13 @@ def test_previews_a_broker(tmp_path):
 def test_fails_when_no_broker_listens():
     code, output = check("--mqtt", f"mqtt://127.0.0.1:{free_port()}/#", "--seconds", 0.3)
     assert (code, "problem:" in output) == (1, True)
+
+
+def test_tells_of_a_feeds_table_that_matches_nothing(tmp_path):
+    tables = [f'[[feeds]]\nmatch = "{match}"' for match in ("a/X", "a/x", "a/x:average10")]
+    output = check(configured(tmp_path, *tables, '[[derived]]\nmatch = "a/x"\nsize = 10'))[1]
+    assert output.count("matches none") == output.count("table for 'a/X' matches none") == 1
+
+
+def test_a_file_of_data_is_not_taken_for_settings(tmp_path):
+    assert "give a file of data with --file" in tauwatch("check", tmp_path / "a.csv").stderr

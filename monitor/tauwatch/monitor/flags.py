@@ -22,6 +22,8 @@ def gather(
     """Sources add to those of the file. The other flags replace its values."""
     if config and globs and config.suffix.lower() not in ("", ".toml", ".conf"):
         raise UserError("put quotes around the glob of --file, or the shell expands it")
+    if config and config.suffix.lower() in (".csv", ".dat", ".tsv"):
+        raise UserError(f"{config} is no settings file: give a file of data with --file")
     settings = load(config) if config else Settings()
     http = msgspec.structs.asdict(settings.http)
     http["listen"] = listen or http["listen"]

@@ -46,13 +46,19 @@ def check(
     if not console.is_terminal:
         console.width = PIPED_WIDTH
     console.print("The settings are valid.\n")
-    failed = 0
+    failed, feeds = 0, set[str]()
     for name, recipe in sources.items():
         with console.status("Looking…"):
             preview = cast(Previewable, recipe.build()).preview(seconds)
         problems = problems_of(preview)
         show(console, name, preview, problems)
         failed += bool(problems)
+        feeds.update(series.feed for series in preview.series)
+    feeds |= {x + rule.suffix for rule in settings.derived for x in feeds if rule.holds(x)}
+    for group in settings.feeds:
+        if not any(map(group.holds, feeds)):
+            patterns = ", ".join(map(repr, group.patterns))
+            print(f"note: the [[feeds]] table for {patterns} matches none of the feeds seen\n")
     if failed:
         console.print(f"Sources that need attention: {failed} of {len(sources)}.")
         raise typer.Exit(1)
