@@ -229,6 +229,10 @@ def test_the_report(browser, tmp_path):
         for name in (*(f"a/{column}" for column in columns), "short/value", "a/co2"):
             page.get_by_role("link", name=name, exact=True).click()
             expect(page.get_by_role("heading", name=name, exact=True)).to_be_in_viewport()
+        flat = page.locator("main > details", has_text="a/flat")
+        expect(plot(flat, "Order of the entropies")).to_contain_text("No order here")
+        expect(plot(flat, "Permutation entropy")).not_to_contain_text("-1")
+        expect(flat).to_contain_text("there is nothing to choose")
         co2 = page.locator("main > details", has_text="a/co2")
         expect(co2).to_contain_text(re.compile(r"What to do: Average (\d+) .* in bins of \1 "))
         assert len(lines(co2, "ApEn by bin size")) == 5

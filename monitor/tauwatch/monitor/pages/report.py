@@ -38,16 +38,20 @@ class _Drawn(Replay):
         found = sampling.compare_sampling(
             values, sizes, breaks=breaks, m=settings.apen_m, share=settings.apen_r
         )
-        sentence = None
-        if chosen := found.at(scale if scale != 1 else None) or found.least_complex:
-            where = "At the mixing scale" if chosen.size == scale else "Of these reductions"
-            sentence = (
-                f"From the last {len(values):,} samples. {where}, “{chosen.best}” in bins of "
-                f"{chosen.size} leaves the least complex series"
-            )
-            rivals = " and ".join(f"“{method}”" for method in chosen.rivals)
-            sentence += f"; it beats {rivals} by no more than chance." if rivals else "."
+        chosen = found.at(scale if scale != 1 else None) or found.least_complex
+        sentence = chosen and f"From the last {len(values):,} samples. {_choice(chosen, scale)}"
         return dataclasses.asdict(found) | {"sentence": sentence}
+
+
+def _choice(chosen: sampling.Interval, scale: int | None) -> str:
+    if chosen.best in chosen.flat:
+        return "Every method mostly repeats one value, so there is nothing to choose."
+    if len(chosen.rivals) == len(chosen.apen) - 1:
+        return f"In bins of {chosen.size}, the least complex method leads only by chance."
+    where = "At the mixing scale" if chosen.size == scale else "Of these reductions"
+    words = f"{where}, “{chosen.best}” in bins of {chosen.size} leaves the least complex series"
+    rivals = " and ".join(f"“{method}”" for method in chosen.rivals)
+    return f"{words}; it beats {rivals} by no more than chance." if rivals else f"{words}."
 
 
 class Report:

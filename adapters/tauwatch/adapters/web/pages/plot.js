@@ -148,7 +148,8 @@ class Plot {
     const values = series.flatMap((each, s) =>
       visible[s].flat().flatMap((i) => [each.y[i], (each.low ?? each.y)[i]]),
     );
-    const yRange = this.spec.yRange ?? (values.length ? padded(values) : [0, 1]);
+    const nonZero = values.some((value) => value !== 0);
+    const yRange = this.spec.yRange ?? (nonZero ? padded(values) : [-0.07, 1.07]);
     const x = scale(range, 0, width),
       y = scale(yRange, height, 0);
     const yTicks = values.length ? (this.spec.yTicks ?? numberTicks(...yRange, height / 26)) : [];
@@ -258,7 +259,7 @@ const label = (text, x, y) => svg("text", { x, y, "text-anchor": "middle" }, tex
 
 /** A line for each mark, with its label where there is room. */
 function flags(marks, x, width, height) {
-  const rows = [-Infinity, -Infinity];
+  const rows = [-Infinity, -Infinity, -Infinity];
   return [...marks]
     .sort((a, b) => a.from - b.from)
     .map((mark) => {

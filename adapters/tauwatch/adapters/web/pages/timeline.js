@@ -61,11 +61,11 @@ function layOut(chart, times) {
   return { signal, gaps, place, all: [first, last > first ? last : first + 1] };
 }
 
-/** Each stride's place among the entropies, from 0 for the lowest. */
+/** Each stride's place among the entropies, from 0 for the lowest. A stuck feed's have none. */
 const ranks = (pe) =>
   pe.map((own, a) =>
     own.map((value, i) =>
-      pe.some((other) => other[i] == null)
+      pe.some((other) => other[i] == null) || pe.every((other) => other[i] === value)
         ? null
         : pe.filter((other, b) => other[i] < value || (other[i] === value && b < a)).length,
     ),
@@ -162,7 +162,7 @@ class Timeline {
           [0, "lowest"],
           [pe.length - 1, "highest"],
         ],
-        empty: early,
+        empty: early ?? "No order here",
       },
       rbar: {
         series: [{ x, y: rbar, colour: INK }],
