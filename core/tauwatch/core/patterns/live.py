@@ -128,8 +128,9 @@ class PatternWatch:
         else:
             if before:  # an update would notify nobody of the new fault
                 yield event(Phase.END, "Another pattern matches too, so a new alert takes over.")
-            # A window's median turns when half of it has.
-            self.onset[0] = stop - (LASTING - 1) * self._block - self._window // 2
+            # A window's median turns when half of it has, in the block before the first match.
+            turned = stop - (LASTING - 1) * self._block - self._block // 2
+            self.onset[0] = turned - self._window // 2
             yield event(Phase.START, message)
 
 
