@@ -93,6 +93,7 @@ def test_transform_leaves_out_gaps_and_breaks(folder):
         ("learn good.npy --lenght 3", "no option --lenght"),
         ("learn good.npy --against none.csv", "none.csv: the file cannot be read"),
         ("learn good.npy --out a.csv", "is no pattern, so it is left alone"),
+        ("learn good.npy --out noisy.json", "noisy.json exists"),
         ("learn good.npy --out none/a.json", "cannot write"),
         ("score a.csv good.npy", "not valid JSON"),
         ("transform noisy.json a.csv --column co2 --column flag", "one feed, not 2"),
@@ -171,3 +172,8 @@ def test_the_daemon_and_analyze_agree_across_a_kill(folder):
     shown = json.loads(run(*show, "--save-pattern", "swap.json", "--json"))["separating_pattern"]
     assert list(load_pattern(folder / "swap.json").values) == shown["pattern"]["values"]
     assert shown["least_window"] <= 5000
+
+
+def test_a_pattern_is_replaced_when_that_is_asked_for(folder):
+    run("pattern", "learn", "good.npy", "--length", 3, "--out", "noisy.json", "--overwrite")
+    assert len(load_pattern(folder / "noisy.json").values) == 3

@@ -44,6 +44,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a li
 def learn(
     files: Files,
     out: Annotated[Path | None, typer.Option(metavar="PATTERN.json", help="Save it.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a pattern.")] = False,
     length: Annotated[int, typer.Option(metavar="N", help="Values in the pattern.")] = 4,
     lag: Annotated[int, typer.Option(metavar="N", help="Samples from one to the next.")] = 1,
     on: Annotated[
@@ -67,9 +68,11 @@ def learn(
 
     first, against = _split(files)
     classes = _classes(Reading(column or [], config, flags), first, against or ["shuffled"])
-    learnt = learn_pattern(*classes, length=length, lag=lag, on=on, segment=segment, seed=seed)
+    learnt = learn_pattern(
+        *classes, length=length, lag=lag, on=on.lower(), segment=segment, seed=seed
+    )
     if out:
-        save_pattern(learnt.pattern, out)
+        save_pattern(learnt.pattern, out, overwrite)
     print(json.dumps(learnt_json(learnt)) if as_json else learnt_text(learnt))
 
 

@@ -29,13 +29,15 @@ def load_pattern(path: Path) -> Pattern:
         raise UserError(f"{path}: {error}") from None
 
 
-def save_pattern(pattern: Pattern, path: Path) -> None:
+def save_pattern(pattern: Pattern, path: Path, overwrite: bool = False) -> None:
     """Without a name, so that it goes by the file's. Only a pattern file is ever replaced."""
     if path.is_file() and path.stat().st_size:
         try:
             load_pattern(path)
         except UserError:
             raise UserError(f"{path} exists and is no pattern, so it is left alone") from None
+        if not overwrite:
+            raise UserError(f"{path} exists; name another, or give `pattern learn` --overwrite")
     fields = {"version": VERSION} | dataclasses.asdict(pattern)
     del fields["name"]
     try:
