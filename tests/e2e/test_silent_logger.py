@@ -30,3 +30,23 @@ def test_the_keeper_hears_of_it_once_and_of_its_return(tmp_path):
     assert {first["feed"], second["feed"]} == {"lab/co2", "lab/h2o"}
     assert (first["kind"], first["sample"], first["end_sample"]) == ("stale", 50, 51)
     assert "s3cret" not in daemon.log()
+
+
+def test_what_the_keeper_takes_out_of_the_settings_is_not_missed(tmp_path):
+    for name in ("lab", "old"):
+        rows = "".join(f"{i % 7},{i % 5},{i % 3}\n" for i in range(50))
+        (tmp_path / f"{name}.csv").write_text("co2,h2o,ch4\n" + rows)
+    before = """
+        file = [{ path = "lab.csv", name = "lab" }, { path = "old.csv", name = "old" }]
+        alerts = { stale_seconds = 3600 }
+    """
+    after = """
+        file = [{ path = "lab.csv", name = "lab", exclude = "h2*", rename = { ch4 = "methane" } }]
+        alerts = { stale_seconds = 1 }
+    """
+    with Running(tmp_path, settings=before) as daemon:
+        for feed in ("lab/co2", "old/co2"):
+            daemon.wait_for_samples(feed, 50)
+        daemon.reload(after)
+        daemon.wait_for(lambda: daemon.value("feed_state", feed="old/co2", state="stale"))
+        assert [alert["feed"] for alert in daemon.wait_for(daemon.alerts)] == ["lab/co2"]

@@ -300,6 +300,19 @@ def test_retiring_ends_a_stale_alert(station, constant):
     assert "retired" in station.alerts[0].end_message
 
 
+def test_feeds_that_leave_the_settings_raise_no_alert_unless_they_go_on(station):
+    station.run(100, dead=5, dropped=5, kept=5)
+    station.record(event("stuck", "start", 10), feed="dropped")
+    station.run(100, dropped=5, kept=5)
+    station.desk.leave_out(feed_view(name, samples=n) for name, n in station.counts.items())
+    station.run(10, kept=5)
+    view = station.run(200)
+    assert (view.stale, view.active) == ({"dead", "dropped", "kept"}, {("kept", Kind.STALE)})
+    stale = {alert.feed: alert.open for alert in station.alerts if alert.kind is Kind.STALE}
+    assert stale == {"dead": False, "kept": True}
+    assert station.queued == ["dropped start", "dead start", "kept start"]
+
+
 def test_a_locked_database_delays_a_stale_alert_but_does_not_lose_it(station):
     station.run(100, a=5)
     station.run(60)

@@ -54,12 +54,17 @@ class AlertDesk:
             saved = alerts.load_staleness(connection)
         self._staleness = Staleness(settings, saved, wall(), monotonic())
         self._saved_at = monotonic()
+        self._left_out: dict[str, int] = {}  # with the position at which each was
         self._notifier = Notifier(database)
         self.configure(settings, endpoints)
 
     def configure(self, settings: AlertSettings, endpoints: Sequence[Route]) -> None:
         self._settings = self._staleness.settings = settings
         self._notifier.configure(endpoints, settings.gather_seconds)
+
+    def leave_out(self, feeds: Iterable[FeedView]) -> None:
+        """The settings no longer give these, so their silence is no news, unless they go on."""
+        self._left_out = {feed.name: feed.position for feed in feeds}
 
     def close(self) -> None:
         """Takes a few seconds at most. Call it before closing the database."""
@@ -115,16 +120,19 @@ class AlertDesk:
             self._staleness.excuse()
         silences = self._staleness.look(self._monotonic(), feeds, sources)
         changed, held = board.refresh(), self._staleness.catching_up
+        if left := self._left_out:
+            self._left_out = {f.name: f.position for f in feeds if left.get(f.name) == f.position}
         if board.current:
-            plan = stale_alerts.plan(now, feeds, sources, silences, board.stale)
+            plan = stale_alerts.plan(now, feeds, sources, silences, board.stale, self._left_out)
             held |= plan.unfinished  # so that one message tells of them all
             if plan or self._save_is_due(len(feeds)):
                 self._staleness.keep_only(feeds)
                 self._store(plan)
                 changed |= board.refresh()
+        active = board.active(now, self._settings.hold_seconds)
         return AlertsView(
             stale=frozenset(silences.keys() | board.stale.keys()),
-            active=board.active(now, self._settings.hold_seconds),
+            active=frozenset(each for each in active if each[0] not in self._left_out),
             last_change=board.last_change,
             endpoints=self._notifier.update(held, changed),
         )
@@ -159,7 +167,9 @@ class AlertDesk:
             if alert := alerts.latest_unended(connection, subject.name, Kind.STALE):
                 self._tell(connection, alert)
         for name in plan.gone:
-            self._end_quietly(connection, name, Kind.STALE, 0, "The source's feeds were retired.")
+            self._end_quietly(
+                connection, name, Kind.STALE, 0, "It was retired, or left the settings."
+            )
 
     def _start(
         self, connection: Connection, feed: str, source: str, settings: dict[str, Any], event: Event

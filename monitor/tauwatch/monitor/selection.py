@@ -54,6 +54,12 @@ class SelectionSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True,
             if values == ():
                 raise UserError(f"where gives no value for {column!r}, so no row would be kept")
 
+    def drops(self, feed: str) -> bool:
+        """Whether a feed seems to be excluded or renamed: a name may hide what its column is."""
+        names = {feed, feed.rpartition("/")[2]}
+        renamed = names & self.rename.keys() and names.isdisjoint(self.rename.values())
+        return bool(renamed) or any(matches(x, name) for x in _each(self.exclude) for name in names)
+
 
 @dataclass(frozen=True, slots=True)
 class _Plan:

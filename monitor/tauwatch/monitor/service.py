@@ -75,6 +75,12 @@ class Service:
         self._recipes = setup.recipes
         self._desk.configure(setup.settings.alerts, setup.endpoints)
         self.pipeline.configure(setup.settings, setup.recipes)
+        self._desk.leave_out(
+            feed
+            for feed in self.pipeline.views
+            if feed.source not in setup.recipes
+            or setup.recipes[feed.source].settings.drops(feed.name)
+        )
         self._publishing.configure(setup.destinations)
         for name, recipe in setup.recipes.items():
             if name not in self._threads:

@@ -1,13 +1,14 @@
 """What has to happen to the stored `stale` alerts for them to match the silences."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tauwatch.adapters.metrics import FeedView, SourceView
 from tauwatch.adapters.store.alerts import Standing
 from tauwatch.core.results import Event, Kind, Phase
+from tauwatch.core.wording import duration
 from tauwatch.monitor.staleness import Silence
 
 MOST_AT_ONCE = 2000  # steps in one plan, since no feed is analysed while it is stored
@@ -27,7 +28,7 @@ class Subject(NamedTuple):
 class Plan:
     events: list[tuple[Subject, Event]] = field(default_factory=list)
     tell: list[Subject] = field(default_factory=list)  # whose open alert is now news
-    gone: list[str] = field(default_factory=list)  # sources that have no feeds left
+    gone: list[str] = field(default_factory=list)  # whose open alert has lost its subject
     unfinished: set[str] = field(default_factory=set)  # sources with steps left for the next plan
 
     def __bool__(self) -> bool:
@@ -45,12 +46,14 @@ def plan(
     sources: Sequence[SourceView],
     silences: Mapping[str, Silence],
     stored: Mapping[str, Standing],
+    left_out: Container[str],
 ) -> Plan:
     """Worked out afresh each time, so a plan that could not be stored is simply made again."""
     result = Plan()
     if not (silences or stored):
         return result
     troubles = {source.name: source.reason for source in sources if not source.up}
+    feeds = [feed for feed in feeds if feed.name not in left_out]
     for subject in _subjects(feeds, silences, stored):
         alert, silence = stored.get(subject.name), subject.silence
         if silence is None:
@@ -66,7 +69,11 @@ def plan(
             if is_news:
                 result.tell.append(subject)
     fed = {feed.source for feed in feeds}
-    result.gone = [n for n, a in stored.items() if n == _whole(a.source) and a.source not in fed]
+    result.gone = [
+        name
+        for name, alert in stored.items()
+        if name in left_out or (name == _whole(alert.source) and alert.source not in fed)
+    ][:MOST_AT_ONCE]
     return result
 
 
@@ -82,29 +89,26 @@ def _subjects(
         by_source[feed.source].append(feed)
         if feed.name in silences or feed.name in stored:
             silence = silences.get(feed.name)
-            yield Subject(feed.name, feed.source, _count(feed), silence, feed.status.varied)
+            yield Subject(feed.name, feed.source, feed.position, silence, feed.status.varied)
     for source, members in by_source.items():
         constant = not any(feed.status.varied for feed in members)
         if constant or _whole(source) in stored:
             silent = [silences[feed.name] for feed in members if feed.name in silences]
             last = min(silent, key=_overdue) if len(silent) == len(members) else None
-            yield Subject(_whole(source), source, sum(map(_count, members)), last, constant)
+            position = sum(feed.position for feed in members)
+            yield Subject(_whole(source), source, position, last, constant)
 
 
 def _overdue(silence: Silence) -> float:
     return silence.seconds - silence.limit
 
 
-def _count(feed: FeedView) -> int:
-    return feed.status.samples + feed.status.missing
-
-
 def _start(now: float, subject: Subject, silence: Silence, trouble: str | None) -> Event:
-    message = f"Nothing has arrived for {duration(silence.seconds)}"
+    message = f"Nothing has arrived for {duration(round(silence.seconds))}"
     if silence.dated:
         message = f"Its newest row is {duration(silence.seconds)} old, if its clock is right"
     elif silence.gap >= 2:
-        message += f", where up to {duration(silence.gap)} is usual"
+        message += f", where up to {duration(round(silence.gap))} is usual"
     if trouble:
         message += f". The source {subject.source} is down: {trouble.rstrip('.')}."
     elif silence.whole_source:
@@ -125,10 +129,3 @@ def _end(now: float, subject: Subject, alert: Standing) -> Event:
     sample = max(subject.position, alert.sample)  # a rebuilt feed counts from 0 again
     message = "Samples are arriving again."
     return Event(Kind.STALE, Phase.END, sample, alert.sample, now, alert.onset_time, message)
-
-
-def duration(seconds: float) -> str:
-    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:.0f} {unit}"
-    return f"{seconds:.0f} seconds"

@@ -110,8 +110,7 @@ class Staleness:
         return {feed.name: silence for feed in quiet if (silence := self._silence(feed))}
 
     def _heard(self, view: FeedView) -> bool:
-        state, status = self._state, view.status
-        count = status.samples + status.missing
+        state, status, count = self._state, view.status, view.position
         feed = state.feeds.get(view.name)
         if feed is None:
             rhythm = Rhythm.first(state.watched, count, status.interval)

@@ -24,6 +24,10 @@ class FeedView:
     id: int = field(default=0, compare=False, kw_only=True)
     sketch: "Sketch | None" = field(default=None, compare=False, kw_only=True)
 
+    @property
+    def position(self) -> int:
+        return self.status.samples + self.status.missing
+
 
 @dataclass(frozen=True, slots=True)
 class SourceView:

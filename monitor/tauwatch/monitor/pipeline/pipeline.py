@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from sqlalchemy import Connection
 
-from tauwatch.adapters.metrics import AlertsView, SourceView, View
+from tauwatch.adapters.metrics import AlertsView, FeedView, SourceView, View
 from tauwatch.adapters.store import Database, StoreError, feeds
 from tauwatch.adapters.store.batch import Batch
 from tauwatch.adapters.store.journal import Stretch
@@ -66,6 +66,10 @@ class Pipeline:
     @property
     def feed_names(self) -> list[str]:
         return [watched.record.name for watched in self._analysis.feeds.values()]
+
+    @property
+    def views(self) -> list[FeedView]:
+        return [watched.view() for watched in self._analysis.feeds.values()]
 
     def configure(self, settings: Settings, sources: Collection[str]) -> None:
         """Call before any source that is new starts, and after any that has gone has stopped."""
