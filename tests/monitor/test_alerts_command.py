@@ -119,3 +119,10 @@ def test_a_test_notification(tmp_path):
     assert (result.returncode, result.stderr) == (1, "")
     assert result.stdout == "json: failed: it answered with HTTP status 404\nchat: sent\n"
     assert good.messages[0]["title"] == "tauwatch: test"
+
+
+def test_a_file_is_not_taken_for_a_folder(database, tmp_path):
+    done = tauwatch("alerts", "--state", database.path)
+    assert (done.returncode, "is not a folder" in done.stderr) == (2, True)
+    done = tauwatch("backup", f"{tmp_path}/copies/", "--state", database.folder)
+    assert (done.returncode, (tmp_path / "copies").exists()) == (2, False)

@@ -145,7 +145,9 @@ class Daemon:
 
     def _compile(self) -> None:
         def tell() -> None:
-            log.info("compiling the numerical kernels; later starts skip this")
+            log.info(
+                "compiling the numerical kernels; later starts skip this if they can be cached"
+            )
             self._systemd.status("compiling")
 
         with jit.announcing(tell):

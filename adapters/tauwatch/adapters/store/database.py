@@ -59,7 +59,12 @@ class Database:
         database = cls(folder, read_only=read_only, patience=30)
         try:
             database.path.stat()
-        except (FileNotFoundError, NotADirectoryError):
+        except NotADirectoryError:
+            raise UserError(
+                f"{folder} is not a folder: give --state the folder that holds {FILE_NAME}. "
+                "To read a backup, copy it into an empty folder under that name."
+            ) from None
+        except FileNotFoundError:
             raise UserError(
                 f"there is no tauwatch database in {folder}. "
                 "Give --state with the folder that the daemon names in its log when it starts."

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from tauwatch.core.errors import UserError
 from tauwatch.core.text import printable
 
 app = typer.Typer()
@@ -13,7 +14,7 @@ app = typer.Typer()
 
 @app.command()
 def backup(
-    target: Annotated[Path, typer.Argument(help="A new file, or a folder for a dated one.")],
+    target: Annotated[str, typer.Argument(help="A new file, or a folder for a dated one.")],
     state: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The daemon's state folder.")
     ] = None,
@@ -25,7 +26,9 @@ def backup(
     from tauwatch.adapters.store import find_state
     from tauwatch.adapters.store.backup import back_up
 
+    if target.endswith("/") and not Path(target).is_dir():
+        raise UserError(f"there is no folder {target}")
     folder = find_state(state)
-    print(back_up(folder, target))
+    print(back_up(folder, Path(target)))
     if state is None:
         print(f"This is a copy of the database in {printable(str(folder))}.", file=sys.stderr)
