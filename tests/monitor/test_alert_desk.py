@@ -231,6 +231,21 @@ def test_a_stale_alert_outlives_a_crash_and_a_longer_limit(station):
     crashed.close()
 
 
+def test_a_crash_does_not_forget_that_an_archive_went_on_live(station):
+    def review(count):
+        station.now += 1
+        view = feed_view("a", samples=count, interval=1.0)
+        return station.desk.review([view], [station.source]).stale
+
+    for count in range(50_000, 50_006):
+        review(count)
+    crashed = station.desk
+    station.start()
+    assert [review(count) for _ in range(61)] == [set()] * 60 + [{"a"}]
+    assert station.queued == ["a start"]
+    crashed.close()
+
+
 @pytest.mark.parametrize("step", [-1e6, 1e6])
 def test_a_clock_step_changes_nothing(station, step):
     station.run(100, a=5)

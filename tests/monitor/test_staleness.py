@@ -66,7 +66,7 @@ def test_a_quick_feed_is_stale_after_a_minute(interval):
 def test_an_archive_that_goes_on_live_is_soon_judged_as_live():
     watch = Watch(1.0)
     watch.stream(3, samples=1_000_000)
-    watch.stream(12)
+    watch.stream(5)
     assert watch.time_to_alert() == 61
 
 

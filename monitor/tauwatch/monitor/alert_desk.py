@@ -139,6 +139,8 @@ class AlertDesk:
 
     def _save_is_due(self, feeds: int) -> bool:
         least = SAVE_SECONDS if self._staleness.heard_since_save else IDLE_SAVE_SECONDS
+        if self._staleness.settled_since_save:  # or a crash could make an archive of a live feed
+            least = 0.0
         return self._monotonic() - self._saved_at > max(least, feeds / FEEDS_SAVED_A_SECOND)
 
     def _store(self, plan: stale_alerts.Plan) -> None:

@@ -80,10 +80,11 @@ class Rhythm(msgspec.Struct, array_like=True):
             return
         self._guess(self.burst_span + span, interval)
         self.pace_span += span
-        if (elapsed := now - self.pace_since) >= min(PACE_SECONDS, pause):
-            if self.pace_span <= 2 * elapsed + (interval or 0.0):
-                self._learn(gap)
+        elapsed, needed = now - self.pace_since, min(PACE_SECONDS, pause)
+        if self.pace_span > 2 * max(elapsed, needed) + (interval or 0.0):  # still a backlog
             self.pace_since, self.pace_span = now, 0.0
+        elif elapsed >= needed:
+            self._learn(gap)
 
     def _guess(self, span: float, interval: float | None) -> None:
         self.burst_span = max(min(span, LONGEST_GUESS), interval or 0.0)

@@ -64,7 +64,7 @@ class Staleness:
     ) -> None:
         self.settings = settings
         self.catching_up: frozenset[str] = frozenset()
-        self.heard_since_save = False
+        self.heard_since_save = self.settled_since_save = False
         self._state = _restored(saved) or _State(VERSION, wall)
         self._state.elapsed += max(0.0, wall - self._state.wall)
         self._monotonic, self._wall_offset = monotonic, wall - monotonic
@@ -88,7 +88,7 @@ class Staleness:
 
     def save(self, wall: float) -> bytes:
         self._state.wall = wall
-        self.heard_since_save = False
+        self.heard_since_save = self.settled_since_save = False
         return msgspec.msgpack.encode(self._state)
 
     def look(
@@ -120,7 +120,9 @@ class Staleness:
             if new <= 0:  # less where the feed has been rebuilt
                 return False
             pause = self.settings.stale_seconds / self.settings.stale_gaps
+            was_settled = feed.rhythm.settled
             feed.rhythm.hear(state.watched, new, status.interval, pause, self._limit(feed))
+            self.settled_since_save |= feed.rhythm.settled and not was_settled
             feed.heard_elapsed = state.elapsed
         source = self._source(view.source)
         source.heard = state.watched
