@@ -89,8 +89,9 @@ class Collect(Node):
                     reports = [report for _, data in found if (report := self._decode(data))]
                     self.insist(functools.partial(self._store, reports, found[-1][0] + 1))
                 if (now := time.monotonic()) >= review_at:
+                    began = time.thread_time()
                     self._review(now)
-                    review_at = now + max(REVIEW_SECONDS, 3 * (time.monotonic() - now))
+                    review_at = now + max(REVIEW_SECONDS, 3 * (time.thread_time() - began))
                 if now >= prune_at and (days := self.settings.retention.alert_days) < math.inf:
                     prune_at = now + UPKEEP_SECONDS
                     with self._database.write() as connection:

@@ -104,6 +104,7 @@ class Worker(Node):
             return
         if self.stopping.is_set():  # it may have come before the member could hear it
             self.stop()
+        began = time.thread_time()  # so that a wait for Kafka does not put the next round off
         views = self._holdings.views()
         self._holdings.settle()
         stale = self._judge(views, now)
@@ -122,7 +123,7 @@ class Worker(Node):
             feeds_retired=self._retired,
         )
         self.publish(view)
-        self._round_at = now + max(ROUND_SECONDS, 4 * (time.monotonic() - now))
+        self._round_at = now + max(ROUND_SECONDS, 4 * (time.thread_time() - began))
 
     def _judge(self, views: Sequence[FeedView], now: float) -> frozenset[str]:
         by_id, stale = {view.id: view for view in views}, set[str]()
