@@ -132,6 +132,14 @@ def test_a_collected_logger_is_not_taken_for_a_dead_archive(period, first_span, 
         watch.step(1, 20 * period)
 
 
+def test_the_late_tail_of_a_collection_is_no_sign_of_a_live_feed():
+    watch = Watch(0.05)
+    watch.stream(2, 18_000)
+    watch.step(8, 10)
+    watch.wait(30 * MINUTE)
+    assert not watch.silence
+
+
 def test_a_logger_collected_daily_raises_no_alert():
     watch = Watch(1.0, 11 * HOUR)
     watch.step(1, 30 * DAY)

@@ -83,7 +83,7 @@ class Rhythm(msgspec.Struct, array_like=True):
         elapsed, needed = now - self.pace_since, min(PACE_SECONDS, pause)
         if self.pace_span > 2 * max(elapsed, needed) + (interval or 0.0):  # still a backlog
             self.pace_since, self.pace_span = now, 0.0
-        elif elapsed >= needed:
+        elif elapsed >= needed and elapsed > gap:  # one delivery may be a burst's late tail
             self._learn(gap)
 
     def _guess(self, span: float, interval: float | None) -> None:
