@@ -127,3 +127,9 @@ def test_tells_of_a_feeds_table_that_matches_nothing(tmp_path):
 
 def test_a_file_of_data_is_not_taken_for_settings(tmp_path):
     assert "give a file of data with --file" in tauwatch("check", tmp_path / "a.csv").stderr
+
+
+@pytest.mark.parametrize(("match", "noted"), [("a/x", False), ("x", True)])
+def test_tells_of_a_derived_table_that_would_make_nothing(tmp_path, match, noted):
+    config = configured(tmp_path, "[[derived]]", f'match = "{match}"', "size = 2")
+    assert (f"[[derived]] table for '{match}' matches none" in check(config)[1]) == noted

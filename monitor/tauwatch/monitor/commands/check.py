@@ -55,10 +55,11 @@ def check(
         failed += bool(problems)
         feeds.update(series.feed for series in preview.series)
     feeds |= {x + rule.suffix for rule in settings.derived for x in feeds if rule.holds(x)}
-    for group in settings.feeds:
-        if not any(map(group.holds, feeds)):
-            patterns = ", ".join(map(repr, group.patterns))
-            print(f"note: the [[feeds]] table for {patterns} matches none of the feeds seen\n")
+    for kind, tables in (("feeds", settings.feeds), ("derived", settings.derived)):
+        for table in tables:
+            if not any(map(table.holds, feeds)):
+                patterns = ", ".join(map(repr, table.patterns))
+                print(f"note: the [[{kind}]] table for {patterns} matches none of the feeds seen\n")
     if failed:
         console.print(f"Sources that need attention: {failed} of {len(sources)}.")
         raise typer.Exit(1)
