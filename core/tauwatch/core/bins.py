@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tauwatch.core.errors import check_whole
 from tauwatch.core.jit import kernel
 from tauwatch.core.methods import LARGEST_SIZE, METHODS, check_method
 from tauwatch.core.samples import Flags, Floats
-from tauwatch.core.settings import check_whole
 
 _AVERAGE, _SEQUENTIAL, _RANDOM, _MAX, _MIN = range(len(METHODS))
 _SHRINK = 2.0**-64  # for a second sum, which cannot overflow

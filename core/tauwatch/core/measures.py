@@ -14,11 +14,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from tauwatch.core import ordinal, scale, templates
 from tauwatch.core.arrays import as_floats, deviation, tamed
-from tauwatch.core.errors import UserError
+from tauwatch.core.errors import UserError, check_whole
 from tauwatch.core.rolling import RollingEntropy
 from tauwatch.core.samples import Floats
 from tauwatch.core.sampling import resample
-from tauwatch.core.settings import MOST_STRIDES, FeedSettings, check_whole
+from tauwatch.core.settings import MOST_STRIDES, FeedSettings
 
 Permutation = tuple[int, ...]
 

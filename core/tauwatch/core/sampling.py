@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike
 from tauwatch.core import templates
 from tauwatch.core.arrays import as_floats
 from tauwatch.core.bins import Binner
-from tauwatch.core.errors import UserError
+from tauwatch.core.errors import UserError, check_whole
 from tauwatch.core.methods import LARGEST_SIZE, METHODS
 from tauwatch.core.samples import Flags, Floats
-from tauwatch.core.settings import check_whole
 
 SIZES = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
 SHORTEST, LONGEST = 100, 1000  # values in a stretch

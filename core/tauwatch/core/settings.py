@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 
-from tauwatch.core.errors import UserError, check_whole as check_whole
+from tauwatch.core.errors import UserError, check_whole
 from tauwatch.core.patterns.pattern import Pattern
 
 BLOCKS_PER_WINDOW = 10

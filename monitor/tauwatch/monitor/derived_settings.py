@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import msgspec
 
 from tauwatch.adapters.mqtt import parse_url
-from tauwatch.core.errors import UserError
+from tauwatch.core.errors import UserError, check_whole
 from tauwatch.core.methods import LARGEST_SIZE, METHODS, check_method, suffix
-from tauwatch.core.settings import check_whole
 from tauwatch.monitor.mqtt_settings import MqttSourceSettings
 from tauwatch.monitor.names import matches
 from tauwatch.monitor.toml_tables import Table, convert, keys_of, refuse_unknown

@@ -12,8 +12,7 @@ from msgspec.structs import asdict, replace
 from tauwatch.adapters.formats import ReadSettings
 from tauwatch.adapters.mqtt import Address, Endpoint, Tls, filters, parse_url
 from tauwatch.adapters.mqtt.endpoint import Version
-from tauwatch.core.errors import UserError
-from tauwatch.core.settings import check_whole
+from tauwatch.core.errors import UserError, check_whole
 from tauwatch.monitor.secrets import read_secret
 from tauwatch.monitor.selection import SelectionSettings
 

@@ -9,9 +9,8 @@ from typing import TypeVar
 import msgspec
 import numpy as np
 
-from tauwatch.core.errors import UserError
+from tauwatch.core.errors import UserError, check_whole
 from tauwatch.core.samples import ABSENT_BITS, BLANK, Numbers, Reject, Rows, Series, Tally
-from tauwatch.core.settings import check_whole
 from tauwatch.monitor.names import matches, safe_name
 from tauwatch.monitor.row_choice import Cell, RowChoice
 

@@ -16,8 +16,8 @@ from tauwatch.adapters.metrics import check_labels
 from tauwatch.adapters.notify import NotifySettings
 from tauwatch.adapters.store import state_folder
 from tauwatch.adapters.web import HttpSettings
-from tauwatch.core.errors import UserError
-from tauwatch.core.settings import FeedSettings, check_whole
+from tauwatch.core.errors import UserError, check_whole
+from tauwatch.core.settings import FeedSettings
 from tauwatch.monitor.alert_settings import AlertSettings
 from tauwatch.monitor.derived_settings import Derived, DerivedKeys, publish_settings
 from tauwatch.monitor.feed_groups import Archive, FeedGroup, analysis_for

@@ -8,9 +8,8 @@ import msgspec
 import numpy as np
 
 from tauwatch.core import signals
-from tauwatch.core.errors import UserError
+from tauwatch.core.errors import UserError, check_whole
 from tauwatch.core.samples import Floats
-from tauwatch.core.settings import check_whole
 
 MOST_SAMPLES = 50_000_000
 MOST_AT_ONCE = 50_000

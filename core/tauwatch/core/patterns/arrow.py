@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tauwatch.core.errors import UserError
+from tauwatch.core.errors import UserError, check_whole
 from tauwatch.core.patterns import kernels
 from tauwatch.core.patterns.kernels import Positions
 from tauwatch.core.patterns.learning import generator
@@ -17,7 +17,6 @@ from tauwatch.core.patterns.search import (
     best_threshold,
 )
 from tauwatch.core.patterns.series import FEWEST_SHARE, SeriesLike, SeriesSet
-from tauwatch.core.settings import check_whole
 
 BLOCKS = 20  # few, so that they are long and nearly independent
 

@@ -7,14 +7,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from tauwatch.core.errors import UserError
+from tauwatch.core.errors import UserError, check_whole
 from tauwatch.core.patterns import kernels
 from tauwatch.core.patterns.kernels import Positions
 from tauwatch.core.patterns.pattern import Classifier, Pattern
 from tauwatch.core.patterns.search import LONGEST, MOST_SEARCHED, best_pattern, best_threshold
 from tauwatch.core.patterns.series import SeriesLike, SeriesSet
 from tauwatch.core.samples import Floats
-from tauwatch.core.settings import check_whole
 
 ROWS = {"distribution": kernels.DISTRIBUTION, "mean": kernels.MEAN, "spread": kernels.SPREAD}
 LONGEST_SEGMENT = 500  # by default
@@ -146,8 +145,10 @@ def classify(pattern: Pattern, series: SeriesSet) -> np.ndarray:
 
 
 def classifier_of(pattern: Pattern) -> Classifier:
-    if not isinstance(pattern, Pattern) or pattern.classifier is None:
-        raise UserError("the pattern has no classifier: only a learnt `.pattern` has one")
+    if not isinstance(pattern, Pattern):
+        raise UserError("pattern must be the `.pattern` of what learn_pattern returns")
+    if pattern.classifier is None:
+        raise UserError("the pattern has no classifier: only a learnt pattern has one")
     return pattern.classifier
 
 

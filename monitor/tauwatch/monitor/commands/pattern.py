@@ -131,11 +131,11 @@ def transform(
     found, *more = Reading(column or [], config, flags).each([file])
     if more:
         raise UserError(f"{file}: transform takes one feed, not {1 + len(more):,}")
-    if len(found.times) < pattern.span:
+    if len(found.series.values) < pattern.span:
         raise UserError(f"{file}: it has fewer than the {pattern.span:,} samples of a sub-window")
-    phi, timed = found.series.distances(pattern), not np.isnan(found.times).all()
-    places = found.times[: len(phi)] if timed else np.arange(len(phi), dtype=np.float64)
-    write_csv(sys.stdout.buffer, places, timed, {"phi": phi})
+    phi, times = found.series.distances(pattern), found.times
+    places = np.arange(len(phi), dtype=np.float64) if times is None else times[: len(phi)]
+    write_csv(sys.stdout.buffer, places, times is not None, {"phi": phi})
 
 
 def _classes(

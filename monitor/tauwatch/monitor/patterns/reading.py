@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from tauwatch.core.clock import Clock
 from tauwatch.core.errors import UserError
 from tauwatch.core.patterns.series import SeriesSet
-from tauwatch.core.reducer import samples_of
 from tauwatch.core.samples import Floats, Series
 from tauwatch.core.settings import FeedSettings
 from tauwatch.monitor.replay.jobs import plan
+from tauwatch.monitor.replay.kept import Kept
 from tauwatch.monitor.replay.records import NAMES_SHOWN, Job, analyse
 from tauwatch.monitor.replay.running import tell
 from tauwatch.monitor.replay.summary import Replay
@@ -24,7 +23,7 @@ from tauwatch.monitor.replay.summary import Replay
 class Column:
     file: Path
     feed: str
-    times: Floats  # NaN where the file has none
+    times: Floats | None
     series: SeriesSet
 
 
@@ -65,17 +64,12 @@ class _Collector(Replay):
     """Keeps the samples instead of analysing them."""
 
     def __init__(self, name: str, settings: FeedSettings) -> None:
-        self.name = name
-        self._parts: list[Series] = []
+        self.name, self._kept = name, Kept()
 
     def push(self, series: Series) -> None:
-        self._parts.append(series)
+        self._kept.push(series)
 
     def summary(self) -> dict[str, Any]:
-        rows = np.concatenate([part.values for part in self._parts])
-        stamps = [
-            np.full(len(p.values), np.nan) if p.times is None else p.times for p in self._parts
-        ]
-        values, breaks, times = samples_of(Clock(), np.concatenate(stamps), rows)
+        values, breaks, times = self._kept.take()
         breaks[:1] = True
         return {"feed": self.name, "times": times, "series": SeriesSet(values, breaks)}

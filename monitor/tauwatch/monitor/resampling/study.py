@@ -3,14 +3,11 @@
 import dataclasses
 from typing import Any
 
-import numpy as np
-
 from tauwatch.core.bins import Binner
-from tauwatch.core.clock import Clock
-from tauwatch.core.reducer import samples_of
-from tauwatch.core.samples import Flags, Floats, Series
+from tauwatch.core.samples import Series
 from tauwatch.core.sampling import Interval, compare_sampling, usual_sizes
 from tauwatch.core.settings import FeedSettings
+from tauwatch.monitor.replay.kept import Kept
 from tauwatch.monitor.replay.summary import Replay
 
 SHARED_KEYS = (
@@ -34,31 +31,21 @@ class Study(Replay):
         super().__init__(name, settings)
         self._apen = settings.apen_m, settings.apen_r
         self._size, self._method = size, method
-        self._clock = Clock()
-        self._values: list[Floats] = []
-        self._breaks: list[Flags] = []
-        self._times: list[Floats] = []
+        self._kept = Kept()
 
     def push(self, series: Series) -> None:
         super().push(series)
-        values, breaks, times = samples_of(self._clock, series.times, series.values)
-        self._values.append(values)
-        self._breaks.append(breaks)
-        self._times.append(
-            times if series.times is not None else np.broadcast_to(np.nan, len(times))
-        )
+        self._kept.push(series)
 
     def summary(self) -> dict[str, Any]:
         """As `--json` prints it, and under `bins` the reduced series, if there is a size."""
         found, (m, share) = super().summary(), self._apen
-        values, breaks = _drained(self._values), _drained(self._breaks)
+        values, breaks, times = self._kept.take()
         scale = found["mixing_scale"]
         size = self._size or (scale if scale and scale > 1 else None)
         sizes = [*usual_sizes(found["samples"]), *filter(None, (scale, size))]
         comparison = compare_sampling(values, sizes, breaks=breaks, m=m, share=share)
         method = self._method or _default_method(comparison.at(size))
-        timed = any(np.isfinite(times).any() for times in self._times)
-        times = _drained(self._times) if timed else None
         least = comparison.least_complex
         return {key: found[key] for key in SHARED_KEYS} | {
             "length": comparison.length if comparison.intervals else None,
@@ -67,16 +54,10 @@ class Study(Replay):
             and {"size": least.size, "method": least.best, "apen": least.apen[least.best]},
             "size": size,
             "method": method if size else None,
-            "timed": timed,
+            "timed": times is not None,
             "bins": Binner(size, method).push(values, breaks, times) if size else None,
             "written": None,
         }
-
-
-def _drained(pieces: list[Any]) -> Any:
-    whole = np.concatenate(pieces)
-    pieces.clear()
-    return whole
 
 
 def _default_method(compared: Interval | None) -> str:
