@@ -1,11 +1,22 @@
 """The error that users can act on."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from numbers import Integral
 
 
 class UserError(ValueError):
     """A bad setting, argument or input. Commands print its message without a traceback."""
+
+
+@contextlib.contextmanager
+def within(place: object) -> Iterator[None]:
+    """Begin the message of any UserError with the place where it arose."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{place}: {error}") from None
 
 
 def check_whole(name: str, value: object, lowest: int, highest: float = math.inf) -> None:

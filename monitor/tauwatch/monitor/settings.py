@@ -1,9 +1,8 @@
 """Everything that a user can set, and the file that sets it."""
 
-import contextlib
 import dataclasses
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -16,7 +15,7 @@ from tauwatch.adapters.metrics import check_labels
 from tauwatch.adapters.notify import NotifySettings
 from tauwatch.adapters.store import state_folder
 from tauwatch.adapters.web import HttpSettings
-from tauwatch.core.errors import UserError, check_whole
+from tauwatch.core.errors import UserError, check_whole, within
 from tauwatch.core.settings import FeedSettings
 from tauwatch.monitor.alert_settings import AlertSettings
 from tauwatch.monitor.derived_settings import Derived, DerivedKeys, publish_settings
@@ -115,16 +114,8 @@ _PLACES = {
 
 
 def load(path: Path) -> Settings:
-    with _within(str(path)):
+    with within(path):
         return _File(read_toml(path), Path(os.path.abspath(path)).parent).settings()  # noqa: PTH100
-
-
-@contextlib.contextmanager
-def _within(place: str) -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"{place}: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -172,7 +163,7 @@ class _File:
             )
         built = []
         for number, table in enumerate(tables, 1):
-            with _within(_HEADINGS[name] + (f" number {number}" if len(tables) > 1 else "")):
+            with within(_HEADINGS[name] + (f" number {number}" if len(tables) > 1 else "")):
                 refuse_unknown(table, _KEYS[name], _PLACES)
                 built.append(build(self._with_patterns_loaded(self._with_files_found(table))))
         return tuple(built)
@@ -205,7 +196,7 @@ class _File:
         analysis = {key: table[key] for key in keys_of(FeedSettings) if key in table}
         convert(dataclasses.asdict(base) | analysis, FeedSettings)
         prime = {"path": keys.prime} if isinstance(keys.prime, str) else keys.prime
-        with _within("prime"):
+        with within("prime"):
             archive = None if prime is None else self._archive(prime)
         patterns = (keys.match,) if isinstance(keys.match, str) else keys.match
         return FeedGroup(patterns, analysis, keys.labels, archive)
@@ -213,7 +204,7 @@ class _File:
     def _derived(self, table: Table) -> Derived:
         keys = convert(table, DerivedKeys)
         given = {"url": keys.publish} if isinstance(keys.publish, str) else keys.publish
-        with _within("publish"):
+        with within("publish"):
             publish = None if given is None else publish_settings(self._with_files_found(given))
         patterns = (keys.match,) if isinstance(keys.match, str) else keys.match
         return Derived(patterns, keys.size, keys.method.lower(), publish)

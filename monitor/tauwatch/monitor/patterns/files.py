@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from tauwatch.core.errors import UserError
+from tauwatch.core.errors import UserError, within
 from tauwatch.core.patterns.pattern import Classifier, Pattern
 from tauwatch.monitor.toml_tables import convert, keys_of, refuse_unknown
 
@@ -15,7 +15,7 @@ LARGEST_FILE = 100_000  # bytes
 
 def load_pattern(path: Path) -> Pattern:
     """Only `values` is needed. A pattern that has no name takes the file's."""
-    try:
+    with within(path):
         fields = _read(path)
         if (version := fields.pop("version", VERSION)) != VERSION:
             raise UserError(
@@ -25,8 +25,6 @@ def load_pattern(path: Path) -> Pattern:
         if isinstance(classifier := fields.get("classifier"), dict):
             refuse_unknown(classifier, keys_of(Classifier), {})
         return convert({"name": path.stem} | fields, Pattern)
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
 
 
 def save_pattern(pattern: Pattern, path: Path, overwrite: bool = False) -> None:

@@ -1,6 +1,5 @@
 """Reads one record, which is a file or several joined, into its feeds."""
 
-import contextlib
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +13,7 @@ import numpy as np
 
 from tauwatch.adapters.formats import DateOrders, Header, Profile, ReadSettings, read_file
 from tauwatch.core.alert import iso_time
-from tauwatch.core.errors import UserError
+from tauwatch.core.errors import UserError, within
 from tauwatch.core.samples import Reject, Rows, Series, filled
 from tauwatch.core.settings import FeedSettings
 from tauwatch.monitor.replay.summary import Replay
@@ -57,21 +56,13 @@ def analyse(
     return record.finish()
 
 
-@contextlib.contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
-
-
 def _in_time_order(job: Job, orders: DateOrders) -> Sequence[Path]:
     """As given, unless every file has times."""
     if len(job.paths) == 1 or not all(path.is_file() for path in job.paths):
         return job.paths
 
     def start(path: Path) -> float:
-        with _naming(path):
+        with within(path):
             batches = read_file(path, job.reading, job.profiles, orders=orders)
             first = next((rows for found, _ in batches for rows in found), None)
         return math.nan if first is None or first.times is None else first.times[0]
@@ -109,7 +100,7 @@ class _Record:
         job, text = self._job, self._selection.text_columns
         self._paths.append(str(path))
         wanted, describe = set(job.columns) or None, self._headers.append
-        with _naming(path):
+        with within(path):
             batches = read_file(
                 path, job.reading, job.profiles, text, wanted, self._progress, describe, self.orders
             )
