@@ -1,5 +1,6 @@
 """A whole scrape: the daemon, its sources and endpoints, and then the feeds."""
 
+import io
 import platform
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -68,13 +69,11 @@ class Exposition:
         view, part = self._latest(), self._part
         feeds = feed_families(view) if Part.FEEDS in part else ()
         alerts = alert_families(view) if Part.ALERTS in part else ()
-        return b"".join(
-            [
-                generate_latest(self._process),
-                generate_latest(_DaemonCollector(view, self._build, part)),
-                *(family.encode() for family in chain(feeds, alerts)),
-            ]
-        )
+        page = io.BytesIO()  # a join would hold the text twice
+        page.write(generate_latest(self._process))
+        page.write(generate_latest(_DaemonCollector(view, self._build, part)))
+        page.writelines(family.encode() for family in chain(feeds, alerts))
+        return page.getvalue()
 
 
 class _DaemonCollector(Collector):

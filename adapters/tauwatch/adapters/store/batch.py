@@ -3,6 +3,7 @@
 import struct
 from array import array
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,29 +79,34 @@ class Batch:
         numbers = np.frombuffer(body, offset=_ONE_RUN.size).copy()
         return numbers[:samples], numbers[samples:], bool(key & 1)
 
-    def feed_of_each_run(self) -> NDArray[np.int64]:
-        return np.frombuffer(self._runs, np.uint32)[::2].astype(np.int64) >> 1
+    def feed_of_each_run(self) -> NDArray[np.uint32]:
+        return np.frombuffer(self._runs, np.uint32)[::2] >> np.uint32(1)
 
     def by_feed(
         self, wanted: NDArray[np.bool_] | None = None
     ) -> Iterator[tuple[int, Floats, Floats, bool]]:
         """Feed id, times, values and arrival: each feed's wanted runs in order, joined up."""
-        keys, counts = np.frombuffer(self._runs, np.uint32).reshape(-1, 2).T.astype(np.int64)
-        starts = np.cumsum(counts) - counts
-        order = np.argsort(keys >> 1, kind="stable")
-        if wanted is not None:
-            order = order[wanted[order]]
-        if not len(order):
-            return
-        keys, counts, starts = keys[order], counts[order], starts[order]
-        ends = np.cumsum(counts)
-        index = np.repeat(starts + counts - ends, counts) + np.arange(ends[-1])
+        keys, ends, index = self._sorted(wanted)
         times, values = np.frombuffer(self._times)[index], np.frombuffer(self._values)[index]
-        last = np.append(keys[1:] != keys[:-1], True)
-        start = 0
-        for key, end in zip(keys[last].tolist(), ends[last].tolist(), strict=True):
+        for key, (start, end) in zip(keys, pairwise([0, *ends]), strict=True):
             yield key >> 1, times[start:end], values[start:end], bool(key & 1)
-            start = end
+
+    def _sorted(
+        self, wanted: NDArray[np.bool_] | None
+    ) -> tuple[list[int], list[int], NDArray[np.int32]]:
+        """Each joined run's key and end, and the samples' places. A replay has a million runs."""
+        keys, counts = np.frombuffer(self._runs, np.uint32).reshape(-1, 2).T
+        starts = np.cumsum(counts, dtype=np.uint32) - counts
+        if wanted is not None:
+            keys, counts, starts = keys[wanted], counts[wanted], starts[wanted]
+        if not len(keys):
+            return [], [], np.zeros(0, np.int32)
+        order = np.argsort(keys >> 1, kind="stable")
+        keys, counts, starts = keys[order], counts[order].view("i"), starts[order].view("i")
+        ends = np.cumsum(counts, dtype=np.int32)
+        index = np.repeat(starts + counts - ends, counts) + np.arange(ends[-1], dtype=np.int32)
+        last = np.append(keys[1:] != keys[:-1], True)
+        return keys[last].tolist(), ends[last].tolist(), index
 
 
 def _bytes_of(numbers: Floats) -> memoryview:

@@ -53,6 +53,8 @@ def replay(
     on_damage: Callable[[int, bytes], None],
 ) -> Iterator[Stretch]:
     """The rows in pieces of bounded size, less what each feed's snapshot already holds."""
+    saved = np.zeros(max(saved_through, default=0) + 2, np.int64)  # by feed; the last is for any
+    saved[list(saved_through)] = list(saved_through.values())
     query = "SELECT id, data FROM journal WHERE id >= ? AND id < ? ORDER BY id"
     cursor = driver_of(connection).execute(query, (rows.start, rows.stop))
     while True:
@@ -69,7 +71,6 @@ def replay(
                 break
         if not ids:
             return
-        feeds, which = np.unique(batch.feed_of_each_run(), return_inverse=True)
-        saved = np.array([saved_through.get(feed, 0) for feed in feeds.tolist()])
-        wanted = np.repeat(ids, np.diff(ends, prepend=0)) > saved[which]
+        feeds = batch.feed_of_each_run()
+        wanted = np.repeat(ids, np.diff(ends, prepend=0)) > saved.take(feeds, mode="clip")
         yield Stretch(batch, ids[-1], size, wanted)
