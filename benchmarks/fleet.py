@@ -25,7 +25,7 @@ from tauwatch.monitor.pipeline.watched import snapshot_of
 
 SOURCE = "fleet"
 KINDS = 100  # distinct series; their lengths differ, so that blocks do not end together
-JOURNAL_SECONDS = 660  # what the daemon keeps at this rate
+JOURNAL_SECONDS = 660  # what the daemon keeps of 10,000 feeds
 QUIET_SECONDS, SCRAPED_SECONDS = 15, 8
 SAMPLES = "tauwatch_samples_total"
 
@@ -72,7 +72,7 @@ def live(later, count, start, seconds):
 
 
 def scraping(server, port, ready, rate):
-    """Scrapes without a pause. Gives the longest, and how far the counts trailed at most."""
+    """Scrapes once a second. Gives the longest, and how far the counts trailed at most."""
     before, longest, trailed = server.total(SAMPLES), 0, 0
     with ThreadPoolExecutor(1) as sender:
         began, sending = time.monotonic(), sender.submit(publish, port, ready, rate)
@@ -80,6 +80,7 @@ def scraping(server, port, ready, rate):
             asked, page = time.monotonic(), server.page()
             longest = max(longest, time.monotonic() - asked)
             trailed = max(trailed, asked - began - (total(page, SAMPLES) - before) / rate)
+            time.sleep(max(0, asked + 1 - time.monotonic()))
         sending.result()
     return longest, trailed
 

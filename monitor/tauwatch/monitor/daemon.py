@@ -26,8 +26,9 @@ from tauwatch.monitor.source import Stopping
 
 log = logging.getLogger(__name__)
 
-# Between rounds: longer when a round is costly, so that batches grow with the load.
-SHORTEST_REST, LONGEST_REST = 0.25, 0.7
+# The rest is longer after a costly round, so that batches grow with the load. But the gauges
+# trail by a rest and two rounds, so the rest shrinks again once the two together take this long.
+SHORTEST_REST, LONGEST_CYCLE = 0.25, 0.7
 STALLED_SECONDS = 60
 RELAPSE_SECONDS = 60  # a second breakdown this soon is not mended by starting again
 STOP_SECONDS = 15
@@ -200,7 +201,8 @@ class Daemon:
                 self._listen(*self._listening)
             began = time.monotonic()
             self._publish(service.work())
-            rest = min(max(SHORTEST_REST, 3 * (time.monotonic() - began)), LONGEST_REST)
+            took = time.monotonic() - began
+            rest = max(0, min(max(SHORTEST_REST, 3 * took), LONGEST_CYCLE - took))
             service.pipeline.intake.wait_for_load(rest)
         self._phase = "stopping"
         self._publish(service.finish())

@@ -16,9 +16,9 @@ from tauwatch.adapters.store.snapshots import Snapshot
 from tauwatch.monitor.settings import Retention
 
 SNAPSHOTS_AT_ONCE = 100  # sources cannot commit meanwhile
-# A journal of about this size costs as much to replay as the snapshots cost to load.
+# With a journal of about this size, the snapshots take no more writing than it does.
 JOURNAL_BYTES = 8_000_000
-JOURNAL_BYTES_PER_FEED = 20_000
+JOURNAL_BYTES_PER_FEED = 200_000
 HEADROOM = 1.25  # snapshots go round this much faster than the journal fills
 
 
