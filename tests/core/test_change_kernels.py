@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import naive_change
 from tauwatch.core.change.blocks import BLOCK_NUMBER, TIES, summarise
