@@ -9,9 +9,9 @@ import sys
 
 import pytest
 from numba.extending import is_jitted
-from support import ROOT
 
 import tauwatch.core
+from support import ROOT
 
 MODULES = [each.name for each in pkgutil.walk_packages(tauwatch.core.__path__, "tauwatch.core.")]
 
