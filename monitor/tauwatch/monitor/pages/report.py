@@ -23,8 +23,8 @@ FEWEST_EXCERPTS, EXCERPTS_IN_ALL = 1, 40
 
 
 class _Drawn(Replay):
-    def __init__(self, name: str, settings: FeedSettings) -> None:
-        super().__init__(name, settings)
+    def __init__(self, name: str, settings: FeedSettings, width: int) -> None:
+        super().__init__(name, settings, width)
         self.sketch = self.feed.sketch = Sketch(settings, even=POINTS)
 
     def summary(self) -> dict[str, Any]:

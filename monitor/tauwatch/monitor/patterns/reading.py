@@ -63,7 +63,7 @@ def _columns(job: Job) -> list[Column]:
 class _Collector(Replay):
     """Keeps the samples instead of analysing them."""
 
-    def __init__(self, name: str, settings: FeedSettings) -> None:
+    def __init__(self, name: str, settings: FeedSettings, width: int) -> None:
         self.name, self._kept = name, Kept()
 
     def push(self, series: Series) -> None:

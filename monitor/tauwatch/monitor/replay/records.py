@@ -22,7 +22,7 @@ from tauwatch.monitor.selection import Selection, SelectionSettings
 MOST_FEEDS = 20_000
 NAMES_SHOWN = 30
 
-Make = Callable[[str, FeedSettings], Replay]
+Make = Callable[[str, FeedSettings, int], Replay]
 
 
 @dataclass(frozen=True)
@@ -141,18 +141,19 @@ class _Record:
         series = [
             each for each in series if each.feed in self._replays or filled(each.values).any()
         ]
-        replays = [self._replay_of(each) for each in series]
+        replays = [self._replay_of(each, len(series)) for each in series]
         list(self._pushing)
         # Long series are analysed while the next are read. Short ones cost less than a hand-over.
         long = bool(series) and len(series[0].values) > 2000
         spread = self._workers.map if long else map
         self._pushing = spread(lambda replay, each: replay.push(each), replays, series)
 
-    def _replay_of(self, series: Series) -> Replay:
+    def _replay_of(self, series: Series, width: int) -> Replay:
         if series.feed not in self._replays:
             if len(self._replays) >= MOST_FEEDS:
                 raise UserError(f"it has over {MOST_FEEDS:,} feeds; choose some with --column")
-            self._replays[series.feed] = self._make(series.feed, self._job.analysis(series.feed))
+            settings = self._job.analysis(series.feed)
+            self._replays[series.feed] = self._make(series.feed, settings, width)
         return self._replays[series.feed]
 
     def _count(self, path: Path, rejects: list[Reject]) -> None:

@@ -14,16 +14,18 @@ from tauwatch.core.samples import Series
 from tauwatch.core.scale import LARGEST_BIN
 from tauwatch.core.settings import FeedSettings
 
-MOST_KEPT = 2_000_000
+MOST_KEPT, MOST_KEPT_IN_RECORD = 2_000_000, 32_000_000
 # A record this reversed for this many windows gets a scale, even where chance is not ruled out.
 STEADY_RBAR, STEADY_WINDOWS = 0.9, 4
 
 
 class Replay:
-    def __init__(self, name: str, settings: FeedSettings) -> None:
+    def __init__(self, name: str, settings: FeedSettings, width: int) -> None:
+        """`width` is how many feeds the record has."""
         self.name, self.unit = name, ""
         # Enough samples to give the largest bin two whole windows.
-        self.feed = Feed(settings, keep=min(2 * settings.window * LARGEST_BIN, MOST_KEPT))
+        keep = min(2 * settings.window * LARGEST_BIN, MOST_KEPT, MOST_KEPT_IN_RECORD // width)
+        self.feed = Feed(settings, keep=keep)
         self._events: list[Event] = []
         self._count, self._mean = 0, 0.0
 

@@ -26,9 +26,9 @@ class Study(Replay):
     """A replay that keeps every sample, since the size of a bin is known only at the end."""
 
     def __init__(
-        self, name: str, settings: FeedSettings, size: int | None, method: str | None
+        self, name: str, settings: FeedSettings, width: int, size: int | None, method: str | None
     ) -> None:
-        super().__init__(name, settings)
+        super().__init__(name, settings, width)
         self._apen = settings.apen_m, settings.apen_r
         self._size, self._method = size, method
         self._kept = Kept()
