@@ -43,11 +43,11 @@ def starting():
 def large():
     table("`analyze` of large files", "Input", "CPU time", "pyarrow", "Ratio", "Peak memory")
     busy = {}
-    for rows, columns in ((12_000_000, 1), (12_000_000, 3), (500_000, 100)):
+    for rows, columns in ((12_000_000, 1), (12_000_000, 3), (1_000_000, 100)):
         with scratch() as folder:
             path = write_csv(folder / "large.csv", rows, columns)
-            size, theirs = path.stat().st_size, cost(sys.executable, "-c", READ, path, runs=2)
-            ours = analyze(path, samples=rows * columns, runs=2)
+            size, theirs = path.stat().st_size, cost(sys.executable, "-c", READ, path)
+            ours = analyze(path, samples=rows * columns)
         name, ratio = f"{rows:,} rows × {columns}, {megabytes(size)}", ours.cpu / theirs.cpu
         cells = readable(ours.cpu), readable(theirs.cpu), f"{ratio:.1f}×"
         memory = f"{megabytes(ours.peak_bytes)}; pyarrow {megabytes(theirs.peak_bytes)}"
@@ -56,8 +56,8 @@ def large():
         if columns > 1:
             busy[f"One file of {columns} columns"] = ours
     with scratch() as folder:
-        paths = [write_csv(folder / f"{n}.csv", 2_000_000, 1) for n in range(16)]
-        busy["16 files of 2,000,000 rows × 1"] = analyze(*paths, samples=32_000_000)
+        paths = [write_csv(folder / f"{n}.csv", 1_000_000, 1) for n in range(24)]
+        busy["24 files of 1,000,000 rows × 1"] = analyze(*paths, samples=24_000_000)
 
     cores = len(os.sched_getaffinity(0))
     table(f"`analyze` on {cores} cores", "Input", "Elapsed", "Cores busy")

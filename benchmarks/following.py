@@ -11,7 +11,7 @@ from timing import best_seconds, readable, row, run, table
 from tauwatch.adapters.formats import ReadSettings, read_file
 
 LEAST_RATIO = 4
-WARM_ROWS = 20_000
+WARM_ROWS = 12_000
 OLD_FILES = 10_000
 SAMPLES = "tauwatch_samples_total"
 
@@ -63,7 +63,7 @@ def tailed():
     if not installed("mtail"):
         return
     table("Tailed CSV, whole daemon", "Load", "tauwatch", "mtail", "Ratio")
-    for rows, columns in ((2_000_000, 1), (2_000_000, 3), (200_000, 100)):
+    for rows, columns in ((2_000_000, 1), (2_000_000, 3), (80_000, 100)):
         header, body = csv_parts(rows, columns)
         data = columns, header, bytes(body).splitlines(keepends=True)
         ours, our_share = tail(following, SAMPLES, *data)
@@ -88,7 +88,7 @@ def old_files():
             row("Start and first reading", readable(server.done(SAMPLES, 20 * OLD_FILES)))
         with following(folder, logs) as server:
             row("Restart", readable(server.settled()))
-            share = server.share_of_core(lambda: time.sleep(20))
+            share = server.share_of_core(lambda: time.sleep(15))
             row("Idle", f"{share:.2%} of a core", target="under 1%", met=share < 0.01)
 
 

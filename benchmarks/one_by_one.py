@@ -42,7 +42,7 @@ def warm(x, window):
 def estimators():
     table("River classes, a sample", "Call", "tauwatch", "River's nearest", "Ratio")
     x, features = series(COUNT).tolist(), EntropyFeatures()
-    rows, mean = [{"x": value} for value in x], utils.Rolling(stats.Var(), 5000)
+    rows, mean = [{"x": value} for value in x], utils.Rolling(stats.Var, window_size=5000)
     for name, ours, arguments, peer, theirs in (
         ("`InstrumentChange.update`", InstrumentChange().update, x, "ADWIN", drift.ADWIN().update),
         ("`EntropyFeatures.learn_one`", features.learn_one, rows, "rolling variance", mean.update),

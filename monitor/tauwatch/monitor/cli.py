@@ -52,3 +52,5 @@ def main() -> None:
         lines = (printable(line) for line in str(error).split("\n"))
         print("tauwatch:", "\n".join(lines), file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # spares a last search for cycles, a tenth of a short command's time
