@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from tauwatch.adapters.formats import stamps, times
 from tauwatch.adapters.formats.dialects import UNCLEAR_ZONE
@@ -12,6 +13,18 @@ from tauwatch.adapters.formats.settings import ReadSettings
 
 YEAR = 365 * 86400
 _DOTTED = re.compile(r"\d\d?\. ?\d\d?\.")
+
+
+def _epoch_counts(values: list[Any]) -> list[float] | None:
+    """The seconds of a list of plain counts in one unit, which is judged by its extremes."""
+    if len(values) < 2 or not {int, float}.issuperset(map(type, values)):
+        return None
+    low, high = min(values), max(values)
+    ticks, may_be_dates = times.epoch_ticks(low), low < 21e10 and high >= 19e10
+    if ticks is None or ticks != times.epoch_ticks(high) or may_be_dates:
+        return None
+    seconds = [value / ticks for value in values]
+    return None if math.isnan(sum(seconds)) else seconds
 
 
 class Clock:
@@ -49,6 +62,8 @@ class Clock:
         return found
 
     def each(self, values: list[object]) -> list[float] | None:
+        if self._format is None and (counted := _epoch_counts(values)):
+            return counted
         found = [seconds for value in values if (seconds := self.seconds(value)) is not None]
         return found if 0 < len(found) == len(values) else None
 

@@ -187,7 +187,7 @@ class Nested:
         ):
             self._channels(values, name, record, depth)
         elif self._holds_samples(name, record, len(values)):
-            rows = [(number(value, math.nan),) for value in values]
+            rows = [(x if type(x) is float else number(x, math.nan),) for x in values]
             self._add((name,), rows, record.times(len(rows)), record)
         else:
             self._leave_out(
