@@ -25,7 +25,7 @@ lint: .venv/installed-dev
 bench: .venv-peers/installed
 	@dpkg --status mtail mosquitto >/dev/null 2>&1 || { as_root=$$([ "$$(id -u)" = 0 ] || echo sudo); \
 		$$as_root apt-get update -qq && $$as_root apt-get install -qq --yes mtail mosquitto; } || true
-	@failed=0; for script in "kernels.py --quick" one_by_one.py patterns.py commands.py following.py mqtt.py fleet.py; do \
+	@failed=0; for script in "kernels.py --quick" one_by_one.py patterns.py mqtt.py following.py commands.py fleet.py; do \
 		.venv-peers/bin/python benchmarks/$$script || failed=1; done; exit $$failed
 
 faults: .venv/installed-dev

@@ -75,7 +75,7 @@ def others():
             "analyze FILE",
             "analyze FILE --report out.html",
             "resample FILE --size 10 --out out.csv --overwrite",
-            "pattern learn FILE --out out.json",
+            "pattern learn FILE --out out.json --overwrite",
             "pattern score out.json FILE",
             "pattern transform out.json FILE",
         ):
