@@ -20,7 +20,14 @@ def test_an_alert_and_its_feed_meet_in_the_rules_and_dashboards(kafka, tmp_path)
     np.savetxt(tmp_path / "lab.csv", table, "%.5f", ",", header="time,co2", comments="")
     scraping = re.search(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/cluster.md").read_text())[1]
     config = example("prometheus.yml") | {"scrape_configs": yaml.safe_load(scraping)}
-    settings = f'[[file]]\npath = "{tmp_path}/lab.csv"\nname = "lab"\n[alerts]\nstale_gaps = 50'
+    settings = f"""
+        [[file]]
+        path = "{tmp_path}/lab.csv"
+        name = "lab"
+        [alerts]
+        stale_seconds = 3600
+        stale_gaps = 1000
+    """
     with Cluster(kafka, tmp_path, settings) as cluster:
         roles = [cluster.start(role) for role in ("ingest", "worker", "collect")]
         with Prometheus(tmp_path, *roles, config=config) as server:

@@ -183,5 +183,6 @@ class Collect(Node):
             samples=pulse.position,
             varied=pulse.varied,
             interval=pulse.interval,
+            last_time=pulse.last_time,
         )
         return FeedView(pulse.feed, pulse.source, status)

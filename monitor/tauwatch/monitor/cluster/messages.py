@@ -39,6 +39,7 @@ class Pulse(msgspec.Struct, array_like=True, gc=False):
     interval: float | None
     varied: bool
     state: State
+    last_time: float | None = None
 
 
 class Pulses(msgspec.Struct, tag="pulses"):

@@ -161,5 +161,5 @@ class Worker(Node):
 
 def _pulse_of(watched: Watched) -> Pulse:
     record, status = watched.record, watched.status
-    position = watched.position
-    return Pulse(record.name, record.source, position, status.interval, status.varied, status.state)
+    figures = status.interval, status.varied, status.state, status.last_time
+    return Pulse(record.name, record.source, watched.position, *figures)
