@@ -185,3 +185,9 @@ def test_new_settings_do_not_hide_a_stuck_sensor():
     old.push(None, np.r_[make("noise", 1000, 0), np.zeros(9000)])
     [event] = old.resettled(FeedSettings(window=600)).push(None, [0.0])
     assert (event.kind, event.onset_sample, event.sample) == (Kind.STUCK, 1000, 10_001)
+
+
+def test_a_signal_that_has_decayed_to_almost_nothing_can_be_restored():
+    feed = Feed()
+    feed.push(None, (np.arange(6000) % 20 == 0) * 5e-324)
+    assert outcome(Feed.restore(feed.save())) == outcome(feed)

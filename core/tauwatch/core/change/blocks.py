@@ -21,6 +21,7 @@ FEWEST_RUNS = 8  # that are not flat
 FEWEST_RUNS_SHARE = 0.05  # of the block; leaves blocks with up to 45% missing at random
 SPIKE = 10.0  # a run that moves this many times the mean is a spike or a step in level
 SPIKE_PASSES = 4
+LEAST_TRAVEL = 1e-300  # a dead sensor behind a filter decays to less, whose logarithm underflows
 ROUNDING = 1e-3  # of the mean step; a band below it holds only the rounding of a smooth curve
 LARGEST_STEP = 1e302  # sums of larger ones could overflow
 
@@ -66,7 +67,7 @@ def _fill_row(steps: Floats, row: Floats) -> bool:
                 step += abs(b) + abs(c)
                 least = min(abs(b) if b else LARGEST_STEP, abs(c) if c else LARGEST_STEP)
                 smallest = min(smallest, least)
-        if moving < FEWEST_RUNS or runs < FEWEST_RUNS_SHARE * len(steps) or step == 0:
+        if moving < FEWEST_RUNS or runs < FEWEST_RUNS_SHARE * len(steps) or step < LEAST_TRAVEL:
             return False
         limit = SPIKE * (travel / moving)
         if farthest <= limit:
