@@ -27,7 +27,8 @@ def test_there_is_an_archive():
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.name)
 def test_the_daemon_carries_on_from_what_a_release_stored(archive, tmp_path):
     with tarfile.open(archive) as packed:
-        packed.extractall(tmp_path, filter="data")
+        packed.extraction_filter = getattr(tarfile, "data_filter", None)  # from Python 3.11.4
+        packed.extractall(tmp_path)
     times, values, _ = np.loadtxt(tmp_path / "all.csv", delimiter=",", skiprows=1).T
     old = json.loads((tmp_path / "alerts.json").read_text())
     with (
