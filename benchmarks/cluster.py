@@ -18,10 +18,10 @@ from tauwatch.adapters.store import snapshots
 from tauwatch.core import signals
 from tauwatch.core.feed import Feed, compile_kernels
 from tauwatch.core.results import State
-from tauwatch.monitor.alert_desk import AlertDesk
+from tauwatch.monitor.alerting.desk import AlertDesk
 from tauwatch.monitor.cluster import messages
 from tauwatch.monitor.cluster.collect import Collect
-from tauwatch.monitor.settings import Settings
+from tauwatch.monitor.config.settings import Settings
 
 FEEDS, WARM_UP = 200, 15_000
 # Samples in a message, and messages for each feed: enough for every feed to be snapshotted.

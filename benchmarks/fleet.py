@@ -19,8 +19,8 @@ from tauwatch.adapters.store import Database, charts, feeds, journal, snapshots
 from tauwatch.adapters.store.batch import Batch
 from tauwatch.core import Feed, FeedSettings, signals
 from tauwatch.core.sketch import Sketch
-from tauwatch.monitor.alert_desk import AlertDesk
-from tauwatch.monitor.alert_settings import AlertSettings
+from tauwatch.monitor.alerting.desk import AlertDesk
+from tauwatch.monitor.alerting.settings import AlertSettings
 from tauwatch.monitor.pipeline.watched import snapshot_of
 
 SOURCE = "fleet"

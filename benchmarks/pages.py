@@ -20,9 +20,9 @@ from tauwatch.adapters.web import HttpSettings, WebServer
 from tauwatch.core import Feed, signals
 from tauwatch.core.samples import Series
 from tauwatch.core.sketch import Sketch
+from tauwatch.monitor.config.settings import Settings
 from tauwatch.monitor.pages.live import LivePages
-from tauwatch.monitor.settings import Settings
-from tauwatch.monitor.source import Delivery
+from tauwatch.monitor.sources.contract import Delivery
 
 FEEDS = 10_000
 VALUES = signals.analyser(10_000_000, np.random.default_rng(0))

@@ -19,8 +19,8 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from rig import START, Rig
 from tauwatch.core import permutation_entropy
 from tauwatch.core.samples import Series
-from tauwatch.monitor.settings import Settings
-from tauwatch.monitor.source import Delivery
+from tauwatch.monitor.config.settings import Settings
+from tauwatch.monitor.sources.contract import Delivery
 
 FEEDS = 10
 CHUNK = 10_000  # samples of each feed in one delivery

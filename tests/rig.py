@@ -6,12 +6,12 @@ import numpy as np
 
 from tauwatch.adapters.store import Database, positions
 from tauwatch.core.samples import Series
-from tauwatch.monitor.alert_desk import AlertDesk
-from tauwatch.monitor.notifier import resolve_endpoints
+from tauwatch.monitor.alerting.desk import AlertDesk
+from tauwatch.monitor.alerting.notifier import resolve_endpoints
 from tauwatch.monitor.pipeline.faults import Faults
 from tauwatch.monitor.pipeline.intake import Account
 from tauwatch.monitor.pipeline.pipeline import Pipeline
-from tauwatch.monitor.source import Delivery
+from tauwatch.monitor.sources.contract import Delivery
 
 START = 1_700_000_000.0
 

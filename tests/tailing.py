@@ -7,7 +7,7 @@ from threading import Event
 import numpy as np
 
 from tauwatch.core.samples import ABSENT_BITS
-from tauwatch.monitor.file_source import FileSource, FileSourceSettings
+from tauwatch.monitor.sources.file_source import FileSource, FileSourceSettings
 
 START = 1_700_000_000
 HEADER = "time,x\n"

@@ -15,10 +15,10 @@ from tauwatch.adapters.store import Database, alerts, outbox
 from tauwatch.core.alert import fold_events
 from tauwatch.core.results import Excerpt, Kind
 from tauwatch.core.settings import FeedSettings
-from tauwatch.monitor import stale_alerts
-from tauwatch.monitor.alert_desk import AlertDesk
-from tauwatch.monitor.alert_settings import AlertSettings
-from tauwatch.monitor.notifier import resolve_endpoints
+from tauwatch.monitor.alerting import stale_alerts
+from tauwatch.monitor.alerting.desk import AlertDesk
+from tauwatch.monitor.alerting.notifier import resolve_endpoints
+from tauwatch.monitor.alerting.settings import AlertSettings
 
 
 class Station:

@@ -8,8 +8,8 @@ from support import tauwatch
 from tauwatch.adapters.store import Database
 from tauwatch.core.errors import UserError
 from tauwatch.core.results import Excerpt
-from tauwatch.monitor.alert_desk import AlertDesk
-from tauwatch.monitor.alert_settings import AlertSettings
+from tauwatch.monitor.alerting.desk import AlertDesk
+from tauwatch.monitor.alerting.settings import AlertSettings
 from tauwatch.monitor.commands.alerts import app
 
 ODD = "[red]x[/b] :smile: \x1b[2J\n"

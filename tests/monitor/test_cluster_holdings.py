@@ -16,8 +16,8 @@ from tauwatch.core.samples import BLANK, Series
 from tauwatch.core.settings import FeedSettings
 from tauwatch.monitor.cluster import keeping, messages
 from tauwatch.monitor.cluster.holdings import Holdings, Partition
+from tauwatch.monitor.config.settings import Limits, Settings
 from tauwatch.monitor.pipeline.faults import Faults
-from tauwatch.monitor.settings import Limits, Settings
 
 SMALL = FeedSettings(window=500)
 

@@ -8,8 +8,8 @@ from tauwatch.adapters.kafka import KafkaSettings
 from tauwatch.core.errors import UserError
 from tauwatch.monitor.cli import app
 from tauwatch.monitor.cluster.settings import for_cluster
-from tauwatch.monitor.settings import load
-from tauwatch.monitor.toml_tables import keys_of
+from tauwatch.monitor.config.settings import load
+from tauwatch.monitor.config.toml_tables import keys_of
 
 KAFKA = '[kafka]\nbrokers = "kafka.example:9093"\n'
 

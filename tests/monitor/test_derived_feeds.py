@@ -13,11 +13,11 @@ from tauwatch.core import Feed, FeedSettings, UserError
 from tauwatch.core.methods import METHODS
 from tauwatch.core.samples import ABSENT, Series
 from tauwatch.core.sampling import resample
-from tauwatch.monitor.derived_settings import Derived, publish_settings
-from tauwatch.monitor.mqtt_source import own_mark
+from tauwatch.monitor.config.derived import Derived, publish_settings
+from tauwatch.monitor.config.settings import Retention, Settings, load
 from tauwatch.monitor.publishing import message
-from tauwatch.monitor.settings import Retention, Settings, load
-from tauwatch.monitor.source import Delivery
+from tauwatch.monitor.sources.contract import Delivery
+from tauwatch.monitor.sources.mqtt_source import own_mark
 
 SMALL = FeedSettings(window=500)
 NOWHERE = publish_settings({"url": "mqtt://127.0.0.1:1/out"})  # no test here connects

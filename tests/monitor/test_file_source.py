@@ -9,7 +9,7 @@ import pytest
 from support import wait_for
 from tailing import count, rows, table
 from tauwatch.core.errors import UserError
-from tauwatch.monitor.file_source import FileSource, FileSourceSettings
+from tauwatch.monitor.sources.file_source import FileSource, FileSourceSettings
 
 
 @contextmanager

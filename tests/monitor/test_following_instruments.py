@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tailing import HEADER, START, Bench, count, rows, table
-from tauwatch.monitor.following import tailer
+from tauwatch.monitor.sources.following import tailer
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import pytest
 from rig import Rig, eventful
 from support import wait_for
 from tauwatch.core.settings import FeedSettings
-from tauwatch.monitor.feed_groups import Archive, FeedGroup
+from tauwatch.monitor.config.feed_groups import Archive, FeedGroup
+from tauwatch.monitor.config.settings import Retention, Settings
 from tauwatch.monitor.pages.live import LivePages
-from tauwatch.monitor.settings import Retention, Settings
 
 SMALL = FeedSettings(window=500, apen_window=100)
 OFTEN = Retention(journal_megabytes=0.02)

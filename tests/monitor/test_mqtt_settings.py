@@ -2,7 +2,7 @@ import pytest
 from rich.pretty import pretty_repr
 
 from tauwatch.core.errors import UserError
-from tauwatch.monitor.mqtt_source import MqttSource, MqttSourceSettings, combine
+from tauwatch.monitor.sources.mqtt_source import MqttSource, MqttSourceSettings, combine
 
 
 def table(url="mqtt://127.0.0.1/a", **keys):

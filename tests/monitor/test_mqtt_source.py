@@ -21,8 +21,8 @@ from tauwatch.adapters.formats.records import Records
 from tauwatch.adapters.mqtt import Publisher
 from tauwatch.core.errors import UserError
 from tauwatch.core.samples import ABSENT
-from tauwatch.monitor.mqtt_source import MqttSource, MqttSourceSettings
-from tauwatch.monitor.source import Stopping
+from tauwatch.monitor.sources.contract import Stopping
+from tauwatch.monitor.sources.mqtt_source import MqttSource, MqttSourceSettings
 
 SECRET = "s3cr/t@pass"
 both_versions = pytest.mark.parametrize("protocol", ["3.1.1", "5"])
@@ -464,7 +464,7 @@ def test_steady_traffic_is_gathered(broker, qos):
 
 FLOOD = """
 import resource, sys, threading
-from tauwatch.monitor.mqtt_source import MqttSource, MqttSourceSettings
+from tauwatch.monitor.sources.mqtt_source import MqttSource, MqttSourceSettings
 def deliver(delivery):
     for series in delivery.series:
         if series.feed == "known":
@@ -496,7 +496,7 @@ def test_ever_new_topics_and_keys_leave_memory_flat_and_known_feeds_going(broker
 
 WORKER = """
 import sqlite3, sys, threading
-from tauwatch.monitor.mqtt_source import MqttSource, MqttSourceSettings
+from tauwatch.monitor.sources.mqtt_source import MqttSource, MqttSourceSettings
 url, protocol, path = sys.argv[1:]
 db = sqlite3.connect(path, timeout=60)
 def deliver(delivery):

@@ -18,9 +18,9 @@ from tauwatch.adapters.metrics import SourceView
 from tauwatch.adapters.notify import Endpoint, Message, NotifySettings, SendError
 from tauwatch.adapters.store import Database
 from tauwatch.core.errors import UserError
-from tauwatch.monitor.alert_desk import AlertDesk
-from tauwatch.monitor.alert_settings import AlertSettings
-from tauwatch.monitor.notifier import resolve_endpoints
+from tauwatch.monitor.alerting.desk import AlertDesk
+from tauwatch.monitor.alerting.notifier import resolve_endpoints
+from tauwatch.monitor.alerting.settings import AlertSettings
 
 STUCK = event("stuck", "start", 100, "The value has not changed.")
 
@@ -146,7 +146,8 @@ def test_a_hung_endpoint_does_not_hold_up_the_exit_or_reach_the_log(tmp_path, ho
     script = """if True:
         import pathlib, sys
         from alerting import event, record
-        from tauwatch.monitor import alert_desk as a, logs, notifier as n
+        from tauwatch.monitor import logs
+        from tauwatch.monitor.alerting import desk as a, notifier as n
         logs.setup("debug")
         database = a.Database.create(pathlib.Path(sys.argv[1]))
         routes = n.resolve_endpoints(n.NotifySettings(url=url) for url in sys.argv[2:])

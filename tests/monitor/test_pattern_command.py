@@ -11,9 +11,9 @@ from support import wait_for
 from tauwatch.core import Pattern, UserError, irreversibility, learn_pattern, pattern_distance
 from tauwatch.core.signals import analyser, changed
 from tauwatch.monitor.cli import app
+from tauwatch.monitor.config.settings import load
 from tauwatch.monitor.patterns.files import load_pattern
 from tauwatch.monitor.pipeline import arrows
-from tauwatch.monitor.settings import load
 
 RNG = np.random.default_rng(0)
 GOOD = analyser(40_000, RNG).round(5)

@@ -5,10 +5,10 @@ import pytest
 from support import ROOT
 from tauwatch.core.errors import UserError
 from tauwatch.core.settings import FeedSettings
-from tauwatch.monitor.flags import gather
-from tauwatch.monitor.settings import Settings, load
-from tauwatch.monitor.source_thread import recipes
-from tauwatch.monitor.toml_tables import keys_of
+from tauwatch.monitor.config.flags import gather
+from tauwatch.monitor.config.settings import Settings, load
+from tauwatch.monitor.config.toml_tables import keys_of
+from tauwatch.monitor.sources.thread import recipes
 
 
 @pytest.fixture

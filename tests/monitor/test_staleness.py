@@ -4,8 +4,8 @@ import pytest
 
 from alerting import NOON, feed_view
 from tauwatch.adapters.metrics import SourceView
-from tauwatch.monitor.alert_settings import AlertSettings
-from tauwatch.monitor.staleness import Staleness
+from tauwatch.monitor.alerting.settings import AlertSettings
+from tauwatch.monitor.alerting.staleness import Staleness
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 

@@ -17,12 +17,12 @@ from tauwatch.adapters.web import HttpSettings, WebServer
 from tauwatch.core import jit
 from tauwatch.core.errors import UserError
 from tauwatch.core.feed import compile_kernels
+from tauwatch.monitor.config.secrets import read_secret
+from tauwatch.monitor.config.settings import Settings
 from tauwatch.monitor.pages.live import LivePages
 from tauwatch.monitor.pipeline.faults import Faults
-from tauwatch.monitor.secrets import read_secret
 from tauwatch.monitor.service import Service, Setup
-from tauwatch.monitor.settings import Settings
-from tauwatch.monitor.source import Stopping
+from tauwatch.monitor.sources.contract import Stopping
 
 log = logging.getLogger(__name__)
 

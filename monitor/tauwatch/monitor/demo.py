@@ -19,11 +19,11 @@ from tauwatch.adapters.web import HttpSettings
 from tauwatch.core.errors import UserError
 from tauwatch.core.results import State
 from tauwatch.monitor import logs, simulation
-from tauwatch.monitor.alert_settings import AlertSettings
+from tauwatch.monitor.alerting.settings import AlertSettings
+from tauwatch.monitor.config.settings import Settings
 from tauwatch.monitor.daemon import Daemon
-from tauwatch.monitor.file_source import FileSourceSettings
 from tauwatch.monitor.replay.printing import STYLES
-from tauwatch.monitor.settings import Settings
+from tauwatch.monitor.sources.file_source import FileSourceSettings
 
 MIX_AT, CHANGE_AT = 16_000, 40_000
 SCENARIO = simulation.Scenario(samples=52_000, mix_at=MIX_AT, change_at=CHANGE_AT, change="noisier")

@@ -9,9 +9,9 @@ import msgspec
 from tauwatch.adapters.mqtt import Endpoint, Publisher
 from tauwatch.adapters.store import Database, derived
 from tauwatch.core.errors import UserError
-from tauwatch.monitor.derived_settings import Derived, destination
-from tauwatch.monitor.mqtt_source import own_mark
+from tauwatch.monitor.config.derived import Derived, destination
 from tauwatch.monitor.pipeline.faults import Faults
+from tauwatch.monitor.sources.mqtt_source import own_mark
 
 AT_ONCE = 500  # values sent between notes of progress; a crash or a lost connection repeats these
 REST_SECONDS = 0.2

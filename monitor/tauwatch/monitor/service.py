@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from tauwatch.adapters.metrics import View
 from tauwatch.adapters.mqtt import Endpoint
 from tauwatch.adapters.store import Database
-from tauwatch.monitor.alert_desk import AlertDesk
-from tauwatch.monitor.notifier import Route, resolve_endpoints
+from tauwatch.monitor.alerting.desk import AlertDesk
+from tauwatch.monitor.alerting.notifier import Route, resolve_endpoints
+from tauwatch.monitor.config.settings import Settings
 from tauwatch.monitor.pipeline.faults import Faults
 from tauwatch.monitor.pipeline.pipeline import Pipeline
 from tauwatch.monitor.pipeline.priming import check_archives
 from tauwatch.monitor.publishing import Publishing, destinations
-from tauwatch.monitor.settings import Settings
-from tauwatch.monitor.source_thread import Recipe, SourceThread, recipes, stop_all
+from tauwatch.monitor.sources.thread import Recipe, SourceThread, recipes, stop_all
 
 log = logging.getLogger(__name__)
 

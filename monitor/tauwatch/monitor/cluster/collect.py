@@ -19,15 +19,15 @@ from tauwatch.adapters.store import Database, alerts, positions
 from tauwatch.adapters.store.errors import reason_for
 from tauwatch.adapters.store.seal import Damaged
 from tauwatch.core.feed import Feed
-from tauwatch.monitor.alert_desk import AlertDesk
+from tauwatch.monitor.alerting.desk import AlertDesk
+from tauwatch.monitor.alerting.notifier import resolve_endpoints
 from tauwatch.monitor.cluster import messages
 from tauwatch.monitor.cluster.messages import Found, Pulse, Pulses, Report, Restarted, Retired
 from tauwatch.monitor.cluster.node import Node
 from tauwatch.monitor.cluster.settings import pulse_seconds
-from tauwatch.monitor.notifier import resolve_endpoints
+from tauwatch.monitor.config.settings import Settings
 from tauwatch.monitor.pipeline.clocks import Clocks
 from tauwatch.monitor.pipeline.pipeline import DAY, REVIEW_SECONDS, UPKEEP_SECONDS
-from tauwatch.monitor.settings import Settings
 
 FAILOVER_SECONDS = 600  # for so long, the silence of a worker is not blamed on any sensor
 # These stand among the positions of sources, under names that no source can have.

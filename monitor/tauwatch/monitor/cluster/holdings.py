@@ -19,13 +19,13 @@ from tauwatch.core.samples import Reject, Series, filled
 from tauwatch.monitor.cluster import messages
 from tauwatch.monitor.cluster.keeping import Item, Keeper, Saved
 from tauwatch.monitor.cluster.messages import Report, Samples
+from tauwatch.monitor.config.settings import Settings
 from tauwatch.monitor.names import safe_name
 from tauwatch.monitor.pipeline.engines import Engines
 from tauwatch.monitor.pipeline.faults import Faults
 from tauwatch.monitor.pipeline.recovery import restore
 from tauwatch.monitor.pipeline.routes import rows_through, too_many_feeds
 from tauwatch.monitor.pipeline.watched import Watched
-from tauwatch.monitor.settings import Settings
 
 
 @dataclass(slots=True)

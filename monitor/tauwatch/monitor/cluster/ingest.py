@@ -17,11 +17,11 @@ from tauwatch.adapters.store import Database, StoreError, positions
 from tauwatch.adapters.store.folder import instance_id
 from tauwatch.monitor.cluster import messages
 from tauwatch.monitor.cluster.node import Node
+from tauwatch.monitor.config.settings import Settings
 from tauwatch.monitor.names import safe_name
 from tauwatch.monitor.pipeline.intake import Account
-from tauwatch.monitor.settings import Settings
-from tauwatch.monitor.source import Delivery, Stopping
-from tauwatch.monitor.source_thread import SourceThread, recipes, stop_all
+from tauwatch.monitor.sources.contract import Delivery, Stopping
+from tauwatch.monitor.sources.thread import SourceThread, recipes, stop_all
 
 # These stand among the sources' positions, under names that no source can have.
 _UNSENT, _NUMBERING = "\nunsent", "\nnumbering"

@@ -16,12 +16,12 @@ from tauwatch.adapters.store.folder import claim
 from tauwatch.adapters.systemd import Systemd
 from tauwatch.adapters.web import WebServer
 from tauwatch.monitor.cluster.settings import for_cluster
+from tauwatch.monitor.config.secrets import read_secret
+from tauwatch.monitor.config.settings import Settings
 from tauwatch.monitor.daemon import STALLED_SECONDS
 from tauwatch.monitor.logs import RateLimited
 from tauwatch.monitor.pipeline.faults import Faults
-from tauwatch.monitor.secrets import read_secret
-from tauwatch.monitor.settings import Settings
-from tauwatch.monitor.source import Stopping
+from tauwatch.monitor.sources.contract import Stopping
 
 log = logging.getLogger(__name__)
 

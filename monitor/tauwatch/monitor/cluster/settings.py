@@ -2,7 +2,7 @@
 
 from tauwatch.adapters.kafka import KafkaSettings
 from tauwatch.core.errors import UserError
-from tauwatch.monitor.settings import Limits, Retention, Settings
+from tauwatch.monitor.config.settings import Limits, Retention, Settings
 
 
 def for_cluster(settings: Settings) -> KafkaSettings:

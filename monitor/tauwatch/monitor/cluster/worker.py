@@ -13,16 +13,16 @@ from tauwatch.adapters.kafka.shelf import Shelf
 from tauwatch.adapters.metrics import AlertsView, FeedView, Part, SourceView, View
 from tauwatch.adapters.store.seal import Damaged
 from tauwatch.core.feed import compile_kernels
+from tauwatch.monitor.alerting.staleness import Staleness
 from tauwatch.monitor.cluster import keeping, messages
 from tauwatch.monitor.cluster.holdings import Holdings, Partition
 from tauwatch.monitor.cluster.messages import Pulse, Report
 from tauwatch.monitor.cluster.node import Node
 from tauwatch.monitor.cluster.settings import pulse_seconds
+from tauwatch.monitor.config.settings import Settings
 from tauwatch.monitor.pipeline.intake import Account
 from tauwatch.monitor.pipeline.pipeline import DAY
 from tauwatch.monitor.pipeline.watched import Watched
-from tauwatch.monitor.settings import Settings
-from tauwatch.monitor.staleness import Staleness
 
 log = logging.getLogger(__name__)
 

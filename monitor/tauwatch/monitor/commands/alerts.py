@@ -76,7 +76,7 @@ def alerts(
         context.obj = {"state": state, "json": as_json}
         return
     from tauwatch.adapters.store.alerts import Filter, search
-    from tauwatch.monitor.alert_printing import print_table
+    from tauwatch.monitor.alerting.printing import print_table
 
     wanted = Filter(
         feed or (), kind or (), _time("--since", since), _time("--until", until), is_open, acked
@@ -114,7 +114,7 @@ def show(
     """Show one alert in full, with its evidence and the samples around it."""
     from tauwatch.adapters.store.alerts import get
     from tauwatch.core.alert import typed_id
-    from tauwatch.monitor.alert_printing import print_alert
+    from tauwatch.monitor.alerting.printing import print_alert
 
     with _database(state or context.obj["state"]) as database, database.read() as connection:
         alert = get(connection, typed_id(alert_id))
@@ -163,8 +163,8 @@ def send_test(
 ) -> None:
     """Send a test message to each endpoint in the settings. Stores nothing."""
     from tauwatch.adapters.notify import Message, SendError
-    from tauwatch.monitor.notifier import resolve_endpoints
-    from tauwatch.monitor.settings import load
+    from tauwatch.monitor.alerting.notifier import resolve_endpoints
+    from tauwatch.monitor.config.settings import load
 
     endpoints = [route.endpoint for route in resolve_endpoints(load(config).notify)]
     if not endpoints:

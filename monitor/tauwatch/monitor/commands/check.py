@@ -29,11 +29,11 @@ def check(
     from rich.console import Console
 
     from tauwatch.adapters.store.folder import stored_instance_id
-    from tauwatch.monitor.flags import gather
+    from tauwatch.monitor.config.flags import gather
     from tauwatch.monitor.pipeline.priming import check_archives
-    from tauwatch.monitor.preview import Previewable
-    from tauwatch.monitor.preview_printing import problems_of, show
     from tauwatch.monitor.service import Setup
+    from tauwatch.monitor.sources.preview import Previewable
+    from tauwatch.monitor.sources.preview_printing import problems_of, show
 
     settings = gather(config, mqtt or [], file or [], None, None)
     try:  # with the daemon's id, the preview too passes over what the daemon publishes

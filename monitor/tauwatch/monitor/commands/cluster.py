@@ -50,7 +50,7 @@ def _command(role: str) -> Callable[..., None]:
         signals = catch_signals()
 
         from tauwatch.monitor import logs
-        from tauwatch.monitor.flags import gather
+        from tauwatch.monitor.config.flags import gather
 
         logs.setup(log_level.value)
         with warnings.catch_warnings(record=True):  # Quix's dependencies insist on showing theirs

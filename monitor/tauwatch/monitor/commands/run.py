@@ -53,8 +53,8 @@ def run(
     signals = catch_signals()
 
     from tauwatch.monitor import logs
+    from tauwatch.monitor.config.flags import gather
     from tauwatch.monitor.daemon import Daemon
-    from tauwatch.monitor.flags import gather
 
     read = functools.partial(gather, config, mqtt or [], file or [], state, listen)
     logs.setup(log_level.value)

@@ -7,7 +7,7 @@ from typing import Any
 
 from tauwatch.core.errors import UserError, within
 from tauwatch.core.patterns.pattern import Classifier, Pattern
-from tauwatch.monitor.toml_tables import convert, keys_of, refuse_unknown
+from tauwatch.monitor.config.toml_tables import convert, keys_of, refuse_unknown
 
 VERSION = 1
 LARGEST_FILE = 100_000  # bytes

@@ -11,7 +11,7 @@ from tauwatch.adapters.store.snapshots import Snapshot
 from tauwatch.core.feed import Feed
 from tauwatch.core.results import Event
 from tauwatch.core.sketch import Sketch
-from tauwatch.monitor.alert_desk import AlertDesk
+from tauwatch.monitor.alerting.desk import AlertDesk
 from tauwatch.monitor.pipeline.checkpoints import Checkpoints
 from tauwatch.monitor.pipeline.engines import Engines
 from tauwatch.monitor.pipeline.faults import Faults

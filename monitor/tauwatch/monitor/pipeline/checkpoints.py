@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from tauwatch.adapters.store import Database, feeds, journal, snapshots
 from tauwatch.adapters.store.journal import Stretch
 from tauwatch.adapters.store.snapshots import Snapshot
-from tauwatch.monitor.settings import Retention
+from tauwatch.monitor.config.settings import Retention
 
 SNAPSHOTS_AT_ONCE = 100  # sources cannot commit meanwhile
 # With a journal of about this size, the snapshots take no more writing than it does.

@@ -12,7 +12,7 @@ from tauwatch.adapters.store.seal import Damaged, unseal
 from tauwatch.core.errors import UserError
 from tauwatch.core.reducer import Reducer
 from tauwatch.core.samples import Series
-from tauwatch.monitor.derived_settings import Derived, destination
+from tauwatch.monitor.config.derived import Derived, destination
 from tauwatch.monitor.names import safe_name
 from tauwatch.monitor.pipeline.faults import Faults
 

@@ -14,15 +14,15 @@ from tauwatch.adapters.store.feeds import FeedRecord
 from tauwatch.adapters.store.journal import Stretch
 from tauwatch.core.feed import Feed
 from tauwatch.core.samples import Reject
-from tauwatch.monitor.alert_desk import AlertDesk
+from tauwatch.monitor.alerting.desk import AlertDesk
+from tauwatch.monitor.config.settings import Settings
 from tauwatch.monitor.logs import RateLimited
 from tauwatch.monitor.pipeline.derivation import Derivation
 from tauwatch.monitor.pipeline.faults import Faults
 from tauwatch.monitor.pipeline.priming import Primed, prime
 from tauwatch.monitor.pipeline.routes import Plan, Routes
 from tauwatch.monitor.pipeline.watched import snapshot_of
-from tauwatch.monitor.settings import Settings
-from tauwatch.monitor.source import Delivery, Stopping
+from tauwatch.monitor.sources.contract import Delivery, Stopping
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,8 @@ from tauwatch.adapters.metrics import AlertsView, FeedView, SourceView, View
 from tauwatch.adapters.store import Database, StoreError, feeds
 from tauwatch.adapters.store.batch import Batch
 from tauwatch.adapters.store.journal import Stretch
-from tauwatch.monitor.alert_desk import AlertDesk
+from tauwatch.monitor.alerting.desk import AlertDesk
+from tauwatch.monitor.config.settings import Settings
 from tauwatch.monitor.logs import RateLimited
 from tauwatch.monitor.pipeline.analysis import Analysis
 from tauwatch.monitor.pipeline.charts import save_chart
@@ -23,7 +24,6 @@ from tauwatch.monitor.pipeline.intake import Intake
 from tauwatch.monitor.pipeline.recovery import recover
 from tauwatch.monitor.pipeline.routes import Routes
 from tauwatch.monitor.pipeline.watched import Watched
-from tauwatch.monitor.settings import Settings
 
 log = logging.getLogger(__name__)
 

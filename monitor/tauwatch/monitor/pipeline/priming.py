@@ -11,11 +11,11 @@ from tauwatch.core.errors import UserError
 from tauwatch.core.feed import Feed
 from tauwatch.core.results import Event
 from tauwatch.core.sketch import Sketch
-from tauwatch.monitor.feed_groups import Archive
+from tauwatch.monitor.config.feed_groups import Archive
+from tauwatch.monitor.config.settings import Settings
 from tauwatch.monitor.pipeline.faults import Faults
-from tauwatch.monitor.selection import Selection
-from tauwatch.monitor.settings import Settings
-from tauwatch.monitor.source import Stopping
+from tauwatch.monitor.sources.contract import Stopping
+from tauwatch.monitor.sources.selection import Selection
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ import numpy as np
 from tauwatch.adapters.store.batch import Batch
 from tauwatch.adapters.store.feeds import FeedRecord
 from tauwatch.core.samples import ABSENT_BITS, Reject, Series, filled
+from tauwatch.monitor.config.settings import Settings
 from tauwatch.monitor.names import safe_name
-from tauwatch.monitor.settings import Settings
 
 
 @dataclass(slots=True)

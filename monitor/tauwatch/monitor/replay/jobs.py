@@ -15,7 +15,7 @@ from tauwatch.core.errors import UserError
 from tauwatch.core.settings import FeedSettings
 from tauwatch.monitor.names import safe_name
 from tauwatch.monitor.replay.records import Job
-from tauwatch.monitor.selection import SelectionSettings
+from tauwatch.monitor.sources.selection import SelectionSettings
 
 
 def plan(
@@ -53,8 +53,8 @@ def _as_configured(
 ) -> list[Job]:
     """A file is read as the daemon would: by the first [[file]] whose path covers it."""
     # These load the whole daemon, which a plain run should not wait for.
-    from tauwatch.monitor.file_source import FileSource, FileSourceSettings
-    from tauwatch.monitor.settings import load
+    from tauwatch.monitor.config.settings import load
+    from tauwatch.monitor.sources.file_source import FileSource, FileSourceSettings
 
     settings = load(config)
 

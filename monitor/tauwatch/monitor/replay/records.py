@@ -17,7 +17,7 @@ from tauwatch.core.errors import UserError, within
 from tauwatch.core.samples import Reject, Rows, Series, filled
 from tauwatch.core.settings import FeedSettings
 from tauwatch.monitor.replay.summary import Replay
-from tauwatch.monitor.selection import Selection, SelectionSettings
+from tauwatch.monitor.sources.selection import Selection, SelectionSettings
 
 MOST_FEEDS = 20_000
 NAMES_SHOWN = 30

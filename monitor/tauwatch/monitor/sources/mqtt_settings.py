@@ -13,8 +13,8 @@ from tauwatch.adapters.formats import ReadSettings
 from tauwatch.adapters.mqtt import Address, Endpoint, Tls, filters, parse_url
 from tauwatch.adapters.mqtt.endpoint import Version
 from tauwatch.core.errors import UserError, check_whole
-from tauwatch.monitor.secrets import read_secret
-from tauwatch.monitor.selection import SelectionSettings
+from tauwatch.monitor.config.secrets import read_secret
+from tauwatch.monitor.sources.selection import SelectionSettings
 
 _VERSIONS: dict[object, Version | None] = {None: None, "3.1.1": "3.1.1", "5": "5", 5: "5"}
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import msgspec
 
 from tauwatch.adapters.metrics import FeedView, SourceView
-from tauwatch.monitor.alert_settings import AlertSettings
-from tauwatch.monitor.rhythm import Rhythm
+from tauwatch.monitor.alerting.rhythm import Rhythm
+from tauwatch.monitor.alerting.settings import AlertSettings
 
 log = logging.getLogger(__name__)
 

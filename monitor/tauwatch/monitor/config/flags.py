@@ -10,10 +10,10 @@ import msgspec
 from tauwatch.adapters.store import state_folder
 from tauwatch.adapters.web import HttpSettings
 from tauwatch.core.errors import UserError
-from tauwatch.monitor.file_source import FileSource, FileSourceSettings
-from tauwatch.monitor.mqtt_settings import MqttSourceSettings
+from tauwatch.monitor.config.settings import Settings, load
 from tauwatch.monitor.names import safe_name
-from tauwatch.monitor.settings import Settings, load
+from tauwatch.monitor.sources.file_source import FileSource, FileSourceSettings
+from tauwatch.monitor.sources.mqtt_settings import MqttSourceSettings
 
 
 def gather(

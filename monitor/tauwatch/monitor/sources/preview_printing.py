@@ -10,7 +10,7 @@ from rich.text import Text
 
 from tauwatch.core.samples import Reject, Series, Tally, filled
 from tauwatch.core.text import printable
-from tauwatch.monitor.preview import Preview
+from tauwatch.monitor.sources.preview import Preview
 
 MOST_FEEDS = 200
 MOST_LINES = 10

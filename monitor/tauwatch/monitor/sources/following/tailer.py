@@ -14,15 +14,15 @@ from tauwatch.adapters.tail import SETTLED_AFTER, Content, Follower, Kin, Trail,
 from tauwatch.core.errors import UserError
 from tauwatch.core.samples import Reject, Rows, Series
 from tauwatch.core.text import printable
-from tauwatch.monitor.following.handover import hand_over
-from tauwatch.monitor.following.instruments import Instruments
-from tauwatch.monitor.following.intake import Intake
-from tauwatch.monitor.following.lobby import Lobby
-from tauwatch.monitor.following.openings import Opening, identify
-from tauwatch.monitor.following.progress import Followed, Progress
-from tauwatch.monitor.following.succession import Arrival, NotYet, Succession, rivals
-from tauwatch.monitor.selection import Selection
-from tauwatch.monitor.source import Delivery
+from tauwatch.monitor.sources.contract import Delivery
+from tauwatch.monitor.sources.following.handover import hand_over
+from tauwatch.monitor.sources.following.instruments import Instruments
+from tauwatch.monitor.sources.following.intake import Intake
+from tauwatch.monitor.sources.following.lobby import Lobby
+from tauwatch.monitor.sources.following.openings import Opening, identify
+from tauwatch.monitor.sources.following.progress import Followed, Progress
+from tauwatch.monitor.sources.following.succession import Arrival, NotYet, Succession, rivals
+from tauwatch.monitor.sources.selection import Selection
 
 ROUND_BYTES = 4 << 20  # for the files already begun, and again for new ones
 ROUND_SECONDS = 0.25

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from heapq import heapify, heappop, heappush
 
 from tauwatch.adapters.tail import Name
-from tauwatch.monitor.following.succession import Arrival
+from tauwatch.monitor.sources.following.succession import Arrival
 
 
 class Lobby:

@@ -9,9 +9,9 @@ import numpy as np
 
 from tauwatch.adapters.tail import Kin, Name, Trail, hints_at_sequence, is_rotation, kinship
 from tauwatch.core.samples import Rows
-from tauwatch.monitor.following.instruments import Instrument, Instruments
-from tauwatch.monitor.following.openings import Opening
-from tauwatch.monitor.following.progress import Followed, row_checksum
+from tauwatch.monitor.sources.following.instruments import Instrument, Instruments
+from tauwatch.monitor.sources.following.openings import Opening
+from tauwatch.monitor.sources.following.progress import Followed, row_checksum
 
 # Files named alike may overlap by this share, as they do when a clock is put back at a rollover.
 CLOCK_STEP_SHARE = 0.05

@@ -11,7 +11,7 @@ from tauwatch.adapters.formats import ReadSettings
 from tauwatch.core.errors import UserError
 from tauwatch.core.settings import FeedSettings
 from tauwatch.monitor.names import matches
-from tauwatch.monitor.selection import SelectionSettings
+from tauwatch.monitor.sources.selection import SelectionSettings
 
 log = logging.getLogger(__name__)
 

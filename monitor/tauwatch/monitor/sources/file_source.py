@@ -15,11 +15,11 @@ from tauwatch.adapters.formats.profiles import known
 from tauwatch.adapters.tail import short_name
 from tauwatch.core.errors import UserError
 from tauwatch.core.text import printable
-from tauwatch.monitor.following.tailer import Tailer
 from tauwatch.monitor.names import safe_name
-from tauwatch.monitor.preview import Preview
-from tauwatch.monitor.selection import Selection, SelectionSettings
-from tauwatch.monitor.source import Delivery, SourceHealth
+from tauwatch.monitor.sources.contract import Delivery, SourceHealth
+from tauwatch.monitor.sources.following.tailer import Tailer
+from tauwatch.monitor.sources.preview import Preview
+from tauwatch.monitor.sources.selection import Selection, SelectionSettings
 
 POLL_SECONDS = 0.2
 HEALTH_SHARE = 0.003  # of a core, at most

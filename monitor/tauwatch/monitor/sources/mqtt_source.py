@@ -10,10 +10,10 @@ from tauwatch.adapters.formats.records.payloads import Payloads
 from tauwatch.adapters.mqtt import Batch, Subscriber
 from tauwatch.core.samples import Reject
 from tauwatch.monitor.logs import RateLimited
-from tauwatch.monitor.mqtt_settings import MqttSourceSettings, combine
-from tauwatch.monitor.preview import Preview
-from tauwatch.monitor.selection import Selection
-from tauwatch.monitor.source import Delivery, SourceHealth
+from tauwatch.monitor.sources.contract import Delivery, SourceHealth
+from tauwatch.monitor.sources.mqtt_settings import MqttSourceSettings, combine
+from tauwatch.monitor.sources.preview import Preview
+from tauwatch.monitor.sources.selection import Selection
 
 __all__ = ["MqttSource", "MqttSourceSettings", "combine"]
 

@@ -14,10 +14,10 @@ from tauwatch.adapters.tail import Follower, Trail
 from tauwatch.core.errors import UserError
 from tauwatch.core.samples import Reject, Rows
 from tauwatch.core.text import printable
-from tauwatch.monitor.following.openings import Opening
-from tauwatch.monitor.following.progress import Followed, length
-from tauwatch.monitor.row_choice import lacks_column
-from tauwatch.monitor.source import Stopping
+from tauwatch.monitor.sources.contract import Stopping
+from tauwatch.monitor.sources.following.openings import Opening
+from tauwatch.monitor.sources.following.progress import Followed, length
+from tauwatch.monitor.sources.row_choice import lacks_column
 
 LOOK_AHEAD = 1 << 18
 

@@ -7,8 +7,8 @@ from os import fsdecode
 from pathlib import Path
 
 from tauwatch.adapters.tail import Kin, Name, kinship
-from tauwatch.monitor.following.progress import Followed
 from tauwatch.monitor.names import safe_name
+from tauwatch.monitor.sources.following.progress import Followed
 
 
 def _start(file: Followed) -> float:

@@ -15,12 +15,12 @@ from tauwatch.adapters.store import Database, StoreError, alerts, outbox
 from tauwatch.core.alert import TWINS, Alert
 from tauwatch.core.results import Event, Kind, Phase
 from tauwatch.core.settings import FeedSettings
-from tauwatch.monitor import stale_alerts
-from tauwatch.monitor.alert_board import AlertBoard
-from tauwatch.monitor.alert_settings import AlertSettings
+from tauwatch.monitor.alerting import stale_alerts
+from tauwatch.monitor.alerting.board import AlertBoard
+from tauwatch.monitor.alerting.notifier import Notifier, Route
+from tauwatch.monitor.alerting.settings import AlertSettings
+from tauwatch.monitor.alerting.staleness import Staleness
 from tauwatch.monitor.logs import RateLimited
-from tauwatch.monitor.notifier import Notifier, Route
-from tauwatch.monitor.staleness import Staleness
 
 log = logging.getLogger(__name__)
 

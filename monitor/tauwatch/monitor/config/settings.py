@@ -17,14 +17,14 @@ from tauwatch.adapters.store import state_folder
 from tauwatch.adapters.web import HttpSettings
 from tauwatch.core.errors import UserError, check_whole, within
 from tauwatch.core.settings import FeedSettings
-from tauwatch.monitor.alert_settings import AlertSettings
-from tauwatch.monitor.derived_settings import Derived, DerivedKeys, publish_settings
-from tauwatch.monitor.feed_groups import Archive, FeedGroup, analysis_for
-from tauwatch.monitor.file_source import FileSourceSettings
-from tauwatch.monitor.mqtt_settings import MqttSourceSettings, combine
+from tauwatch.monitor.alerting.settings import AlertSettings
+from tauwatch.monitor.config.derived import Derived, DerivedKeys, publish_settings
+from tauwatch.monitor.config.feed_groups import Archive, FeedGroup, analysis_for
+from tauwatch.monitor.config.toml_tables import Table, convert, keys_of, read_toml, refuse_unknown
 from tauwatch.monitor.patterns.files import load_pattern
-from tauwatch.monitor.selection import SelectionSettings
-from tauwatch.monitor.toml_tables import Table, convert, keys_of, read_toml, refuse_unknown
+from tauwatch.monitor.sources.file_source import FileSourceSettings
+from tauwatch.monitor.sources.mqtt_settings import MqttSourceSettings, combine
+from tauwatch.monitor.sources.selection import SelectionSettings
 
 T = TypeVar("T")
 

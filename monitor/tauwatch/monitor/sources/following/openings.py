@@ -11,7 +11,7 @@ from tauwatch.adapters.formats.files import is_newest_first
 from tauwatch.adapters.tail import Content
 from tauwatch.core.errors import UserError
 from tauwatch.core.samples import Reject, Rows
-from tauwatch.monitor.following.progress import length
+from tauwatch.monitor.sources.following.progress import length
 
 MOST_BYTES = 4_000_000
 MOST_LINES = 20_000

@@ -12,7 +12,7 @@ import numpy as np
 from tauwatch.core.errors import UserError, check_whole
 from tauwatch.core.samples import ABSENT_BITS, BLANK, Numbers, Reject, Rows, Series, Tally
 from tauwatch.monitor.names import matches, safe_name
-from tauwatch.monitor.row_choice import Cell, RowChoice
+from tauwatch.monitor.sources.row_choice import Cell, RowChoice
 
 T = TypeVar("T")
 

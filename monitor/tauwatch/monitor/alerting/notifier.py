@@ -22,8 +22,8 @@ from tauwatch.adapters.notify import (
 from tauwatch.adapters.store import Database, StoreError, alerts, outbox
 from tauwatch.core.errors import UserError
 from tauwatch.core.results import Kind
+from tauwatch.monitor.config.secrets import read_secret
 from tauwatch.monitor.logs import RateLimited
-from tauwatch.monitor.secrets import read_secret
 
 log = logging.getLogger(__name__)
 

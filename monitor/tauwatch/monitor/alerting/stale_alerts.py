@@ -9,7 +9,7 @@ from tauwatch.adapters.metrics import FeedView, SourceView
 from tauwatch.adapters.store.alerts import Standing
 from tauwatch.core.results import Event, Kind, Phase
 from tauwatch.core.wording import duration
-from tauwatch.monitor.staleness import Silence
+from tauwatch.monitor.alerting.staleness import Silence
 
 MOST_AT_ONCE = 2000  # steps in one plan, since no feed is analysed while it is stored
 

@@ -3,9 +3,9 @@
 from tauwatch.adapters.tail import Follower, Kin
 from tauwatch.core.errors import UserError
 from tauwatch.core.samples import Rows
-from tauwatch.monitor.following.intake import Intake
-from tauwatch.monitor.following.openings import Opening, continues
-from tauwatch.monitor.following.progress import Followed
+from tauwatch.monitor.sources.following.intake import Intake
+from tauwatch.monitor.sources.following.openings import Opening, continues
+from tauwatch.monitor.sources.following.progress import Followed
 
 
 def hand_over(

@@ -11,12 +11,12 @@ from tauwatch.adapters.formats import Profile
 from tauwatch.adapters.metrics import SourceView
 from tauwatch.adapters.store import Database, StoreError, positions
 from tauwatch.core.errors import UserError
-from tauwatch.monitor.file_source import FileSource, FileSourceSettings
-from tauwatch.monitor.mqtt_source import MqttSource, MqttSourceSettings
+from tauwatch.monitor.config.settings import Settings
 from tauwatch.monitor.pipeline.faults import Faults
 from tauwatch.monitor.pipeline.intake import Account
-from tauwatch.monitor.settings import Settings
-from tauwatch.monitor.source import Delivery, Source, SourceHealth, Stopping
+from tauwatch.monitor.sources.contract import Delivery, Source, SourceHealth, Stopping
+from tauwatch.monitor.sources.file_source import FileSource, FileSourceSettings
+from tauwatch.monitor.sources.mqtt_source import MqttSource, MqttSourceSettings
 
 FIRST_PAUSE = 1.0
 LONGEST_PAUSE = 60.0

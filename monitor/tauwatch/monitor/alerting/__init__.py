@@ -1,0 +1,1 @@
+"""From events and silences to stored alerts and notifications."""

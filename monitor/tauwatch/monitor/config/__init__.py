@@ -1,0 +1,1 @@
+"""What a user can set, in a file or with flags."""

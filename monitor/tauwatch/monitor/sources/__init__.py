@@ -1,0 +1,1 @@
+"""Transports joined to decoders and the selection, as sources of samples."""
