@@ -1,4 +1,9 @@
+import signal
+
 from hypothesis import settings
+
+# A shell's background job ignores SIGINT, and the programs that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 collect_ignore = ["cluster"]  # these need a broker and the extra: make test-cluster
 
