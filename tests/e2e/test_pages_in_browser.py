@@ -192,6 +192,7 @@ def test_a_stale_feed_shows_no_figures(browser, tmp_path):
     with watching(tmp_path, stale_seconds=1) as daemon, tab(browser) as page:
         for second in range(5):  # deliveries, from which it learns their usual gap
             wait_for_samples(daemon, 30_000 + second)
+            time.sleep(1)  # rows that outrun their timestamps would be a backlog
             append(tmp_path / "a.csv", {"x": [second]}, start=int(time.time()) + second)
         page.goto(daemon.url)
         expect(page.locator("tbody tr")).to_contain_text(re.compile(r"stale––.*Check the logger"))

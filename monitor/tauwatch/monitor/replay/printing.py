@@ -81,4 +81,4 @@ def _findings(feed: dict[str, Any]) -> Table:
 
 
 def _figure(value: float | None, style: str = ".3f") -> str:
-    return "–" if value is None else format(value, style)
+    return "–" if value is None else format(value, f"z{style}")

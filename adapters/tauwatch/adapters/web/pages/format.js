@@ -16,7 +16,7 @@ const KINDS = {
 const kindName = (kind) => KINDS[kind] ?? kind;
 const whole = (number) => Math.round(number).toLocaleString("en-GB");
 const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
-const fixed = (number, digits = 2) => number?.toFixed(digits) ?? UNKNOWN;
+const fixed = (number, digits = 2) => number?.toFixed(digits).replace(/^-(?=[0.]+$)/, "") ?? UNKNOWN;
 
 function figure(number, digits = 7) {
   if (number == null) return UNKNOWN;
