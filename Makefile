@@ -21,10 +21,8 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Goes on past a missed target, and fails at the end. Without the two programs, their parts are skipped.
+# Goes on past a missed target, and fails at the end. Without mtail or mosquitto, their parts are skipped.
 bench: .venv-peers/installed
-	@dpkg --status mtail mosquitto >/dev/null 2>&1 || { as_root=$$([ "$$(id -u)" = 0 ] || echo sudo); \
-		$$as_root apt-get update -qq && $$as_root apt-get install -qq --yes mtail mosquitto; } || true
 	@failed=0; for script in "kernels.py --quick" one_by_one.py patterns.py mqtt.py following.py commands.py fleet.py; do \
 		.venv-peers/bin/python benchmarks/$$script || failed=1; done; exit $$failed
 
