@@ -46,7 +46,7 @@ def large():
     for rows, columns in ((12_000_000, 1), (12_000_000, 3), (1_000_000, 100)):
         with scratch() as folder:
             path = write_csv(folder / "large.csv", rows, columns)
-            size, theirs = path.stat().st_size, cost(sys.executable, "-c", READ, path)
+            size, theirs = path.stat().st_size, cost(sys.executable, "-c", READ, path, runs=2)
             ours = analyze(path, samples=rows * columns)
         name, ratio = f"{rows:,} rows × {columns}, {megabytes(size)}", ours.cpu / theirs.cpu
         cells = readable(ours.cpu), readable(theirs.cpu), f"{ratio:.1f}×"

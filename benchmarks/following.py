@@ -29,6 +29,7 @@ def mtail(folder, path, columns):
     lines += [*(f"{name} = float(${name})" for name in names), f"samples += {columns}", "}\n"]
     (folder / "gauges.mtail").write_text("\n".join(lines))
     command = ["mtail", "--progs", folder / "gauges.mtail", "--logs", path, "--logtostderr"]
+    command += ["--max_regexp_length", 100 * columns]
     with Server([*command, "--address", "127.0.0.1", "--port", port], port) as server:
         wait_for(lambda: server.total("mtail_prog_loads_total"))
         server.settled()  # it begins at the end of the file
