@@ -21,7 +21,8 @@ def backup(
 ) -> None:
     """Copy the database, also while the daemon runs.
 
-    To restore it, put the copy in an empty state folder, under the name tauwatch.db.
+    To restore it, stop the daemon, move the state folder's tauwatch.db* files away, and put the
+    copy there as tauwatch.db. Keep the folder's other files: they name its MQTT sessions.
     """
     from tauwatch.adapters.store import find_state
     from tauwatch.adapters.store.backup import back_up
