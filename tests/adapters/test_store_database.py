@@ -234,6 +234,24 @@ def test_a_stored_batch_gives_each_feed_its_samples_in_order(runs):
     assert found == expected
 
 
+@pytest.mark.parametrize("rows", [1, 500])
+def test_a_tables_columns_store_their_times_once(rows):
+    stored, random = Batch(), np.random.default_rng(rows)
+    tables = random.normal(size=(3, 11, rows))
+    for times, *columns in tables:
+        one = Batch()
+        for feed, values in enumerate(columns):
+            one.add(feed, times, values, False)
+        assert len(one.encode()) <= 8 * 11 * rows + 100
+        stored.extend_encoded(one.encode())
+    wanted = np.arange(30) >= 4  # so the run that holds the first times is not
+    for feed, times, values, _ in stored.by_feed(wanted):
+        kept = tables[int(feed < 4) :]
+        assert times.tolist() == kept[:, 0].ravel().tolist()
+        assert values.tolist() == kept[:, 1 + feed].ravel().tolist()
+    assert [feed for feed, *_ in stored.by_feed(wanted)] == list(range(10))
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")
 def test_as_other_users_a_member_writes_and_leaves_the_database_usable():
     def act_as(user, groups, state, ending=""):

@@ -13,21 +13,27 @@ from tauwatch.core.samples import Floats, Numbers
 
 _COUNTS = struct.Struct("<II")
 _ONE_RUN = struct.Struct("<IIII")
+_SAME_TIMES = 1 << 31
+_LONG_RUN = 100
+
+Places = NDArray[np.int32]
 
 
 class Batch:
     """Numbers are only ever copied as bytes, so marked NaNs keep their bits.
 
     A run is some consecutive samples of one feed. It takes two numbers in `_runs`: twice the
-    feed's id, plus one if the times are those of arrival; and how many samples there are.
+    feed's id, plus one if the times are those of arrival; and how many samples there are, plus
+    `_SAME_TIMES` if it shares the times of the run before, as a table's columns do.
     """
 
-    __slots__ = ("_runs", "_times", "_values")
+    __slots__ = ("_last_times", "_runs", "_times", "_values")
 
     def __init__(self) -> None:
         self._runs = array("I")
         self._times = array("d")
         self._values = array("d")
+        self._last_times: Numbers | None = None
 
     def __len__(self) -> int:
         return len(self._values)
@@ -39,17 +45,14 @@ class Batch:
     def add(self, feed: int, times: Numbers, values: Numbers, arrival: bool) -> None:
         if len(times) != len(values):
             raise ValueError(f"{len(times)} times for {len(values)} values")
-        self._runs.fromlist([2 * feed + arrival, len(values)])
-        if isinstance(times, list):
-            self._times.fromlist(times)
-        else:
-            self._times.frombytes(_bytes_of(times))
-        if isinstance(values, list):
-            self._values.fromlist(values)
-        else:
-            self._values.frombytes(_bytes_of(values))
+        shared, self._last_times = times is self._last_times, times
+        self._runs.fromlist([2 * feed + arrival, len(values) + shared * _SAME_TIMES])
+        if not shared:
+            _append(self._times, times)
+        _append(self._values, values)
 
     def extend(self, other: "Batch") -> None:
+        self._last_times = None
         self._runs.extend(other._runs)
         self._times.extend(other._times)
         self._values.extend(other._values)
@@ -63,7 +66,7 @@ class Batch:
         body = unseal(data)
         runs, samples = _COUNTS.unpack_from(body)
         times_at = _COUNTS.size + 8 * runs
-        values_at = times_at + 8 * samples
+        values_at, self._last_times = len(body) - 8 * samples, None
         self._runs.frombytes(body[_COUNTS.size : times_at])
         self._times.frombytes(body[times_at:values_at])
         self._values.frombytes(body[values_at:])
@@ -86,28 +89,47 @@ class Batch:
         self, wanted: NDArray[np.bool_] | None = None
     ) -> Iterator[tuple[int, Floats, Floats, bool]]:
         """Feed id, times, values and arrival: each feed's wanted runs in order, joined up."""
-        keys, ends, index = self._sorted(wanted)
-        times, values = np.frombuffer(self._times)[index], np.frombuffer(self._values)[index]
-        for key, (start, end) in zip(keys, pairwise([0, *ends]), strict=True):
+        keys, counts, *starts = self._sorted(wanted)
+        if not len(keys):
+            return
+        ends, last = np.cumsum(counts), np.append(keys[1:] != keys[:-1], True)
+        times, values = (
+            _gathered(np.frombuffer(numbers), firsts, counts)
+            for numbers, firsts in zip((self._times, self._values), starts, strict=True)
+        )
+        bounds = pairwise([0, *ends[last].tolist()])
+        for key, (start, end) in zip(keys[last].tolist(), bounds, strict=True):
             yield key >> 1, times[start:end], values[start:end], bool(key & 1)
 
-    def _sorted(
-        self, wanted: NDArray[np.bool_] | None
-    ) -> tuple[list[int], list[int], NDArray[np.int32]]:
-        """Each joined run's key and end, and the samples' places. A replay has a million runs."""
-        keys, counts = np.frombuffer(self._runs, np.uint32).reshape(-1, 2).T
-        starts = np.cumsum(counts, dtype=np.uint32) - counts
-        if wanted is not None:
-            keys, counts, starts = keys[wanted], counts[wanted], starts[wanted]
-        if not len(keys):
-            return [], [], np.zeros(0, np.int32)
-        order = np.argsort(keys >> 1, kind="stable")
-        keys, counts, starts = keys[order], counts[order].view("i"), starts[order].view("i")
-        ends = np.cumsum(counts, dtype=np.int32)
-        index = np.repeat(starts + counts - ends, counts) + np.arange(ends[-1], dtype=np.int32)
-        last = np.append(keys[1:] != keys[:-1], True)
-        return keys[last].tolist(), ends[last].tolist(), index
+    def _sorted(self, wanted: NDArray[np.bool_] | None) -> list[Places]:
+        """By feed, each run's key and size, and where its times and its values start."""
+        keys, sizes = np.frombuffer(self._runs, np.uint32).reshape(-1, 2).T
+        counts = (sizes % _SAME_TIMES).view(np.int32)
+        time_ends = np.cumsum(counts * (sizes < _SAME_TIMES), dtype=np.int32)
+        value_ends = np.cumsum(counts, dtype=np.int32)
+        order = np.arange(len(keys)) if wanted is None else np.flatnonzero(wanted)
+        order = order[np.argsort(keys[order] >> 1, kind="stable")]
+        counts = counts[order]
+        return [
+            keys[order].view(np.int32),
+            counts,
+            time_ends[order] - counts,
+            value_ends[order] - counts,
+        ]
 
 
-def _bytes_of(numbers: Floats) -> memoryview:
-    return np.ascontiguousarray(numbers, np.float64).view(np.uint8).data
+def _gathered(numbers: Floats, starts: Places, counts: Places) -> Floats:
+    """These runs, end to end. A replay has a million short ones, and a backlog a few long."""
+    ends = np.cumsum(counts, dtype=np.int32)
+    if ends[-1] > _LONG_RUN * len(counts):
+        runs = zip(starts.tolist(), (starts + counts).tolist(), strict=True)
+        return np.concatenate([numbers[start:stop] for start, stop in runs])
+    index: Places = np.repeat(starts + counts - ends, counts) + np.arange(ends[-1], dtype=np.int32)
+    return numbers[index]
+
+
+def _append(target: "array[float]", numbers: Numbers) -> None:
+    if isinstance(numbers, list):
+        target.fromlist(numbers)
+    else:
+        target.frombytes(np.ascontiguousarray(numbers, np.float64).view(np.uint8).data)

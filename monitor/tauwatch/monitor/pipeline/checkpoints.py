@@ -16,9 +16,9 @@ from tauwatch.adapters.store.snapshots import Snapshot
 from tauwatch.monitor.config.settings import Retention
 
 SNAPSHOTS_AT_ONCE = 100  # sources cannot commit meanwhile
-# With a journal of about this size, the snapshots take no more writing than it does.
+# With a journal of about this size, snapshots and charts take half the writing that it does.
 JOURNAL_BYTES = 8_000_000
-JOURNAL_BYTES_PER_FEED = 200_000
+JOURNAL_BYTES_PER_FEED = 1_000_000
 HEADROOM = 1.25  # snapshots go round this much faster than the journal fills
 
 
