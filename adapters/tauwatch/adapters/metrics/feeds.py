@@ -4,9 +4,11 @@ Ten thousand feeds have a quarter of a million. prometheus-client takes two seco
 holding the interpreter, because it sorts and escapes the labels of every line anew.
 """
 
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
+
+import msgspec
 
 from tauwatch.adapters.metrics.view import FeedView, View
 from tauwatch.core.errors import UserError
@@ -15,6 +17,7 @@ from tauwatch.core.text import encodable
 
 _RESERVED_LABELS = ("feed", "source", "unit", "job", "instance", "le", "quantile")
 _LABEL_NAME = re.compile(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*")
+_encode = msgspec.json.Encoder(enc_hook=float).encode
 _Reading = Callable[[FeedView], float | None]
 
 
@@ -73,74 +76,77 @@ _PATTERNS: dict[str, tuple[str, Callable[[PatternReading], float | None]]] = {
 
 def feed_families(view: View) -> Iterator[str]:
     """The text of each metric family."""
-    stale = view.alerts.stale
-    feeds = [(f'feed="{_escaped(feed.name)}"', feed) for feed in view.feeds]
-    live = [(label, feed) for label, feed in feeds if feed.name not in stale]
-    states = [(label, view.state(feed)) for label, feed in feeds]
-    state_labels = [(state, f',state="{state}"') for state in State]
+    feeds, stale = view.feeds, view.alerts.stale
+    labels = [f'feed="{_escaped(feed.name)}"' for feed in feeds]
+    live = [(label, f) for label, f in zip(labels, feeds, strict=True) if f.name not in stale]
+    states = [(state, f',state="{state}"') for state in State]
 
     yield _family(
         "feed_info",
         "The feed's source, unit and labels.",
-        ((label + _info_labels(feed), 1) for label, feed in feeds),
+        [label + _info_labels(feed) for label, feed in zip(labels, feeds, strict=True)],
+        [1] * len(feeds),
     )
     yield _family(
         "feed_state",
         "1 for the state that the feed is in, and 0 for the others.",
-        (
-            (label + state_label, 1 if state is current else 0)
-            for label, current in states
-            for state, state_label in state_labels
-        ),
+        (label + state_label for label in labels for _, state_label in states),
+        [1 if state is now else 0 for now in map(view.state, feeds) for state, _ in states],
     )
     yield _family(
         "permutation_entropy",
         "Permutation entropy of the window at each delay, from 0 to 1.",
-        (
-            (f'{label},tau="{tau}"', entropy)
-            for label, feed in live
-            for tau, entropy in enumerate(feed.status.pe, feed.tau_min)
-        ),
+        (label + tau for label, f in live for tau in _tau_labels(f.tau_min, len(f.status.pe))),
+        [entropy for _, feed in live for entropy in feed.status.pe],
     )
-    readings = [
-        (f'{label},pattern="{_escaped(reading.name)}"', reading)
-        for label, feed in live
-        for reading in feed.status.patterns
-    ]
+    readings = [(label, reading) for label, feed in live for reading in feed.status.patterns]
+    named = [f'{label},pattern="{_escaped(reading.name)}"' for label, reading in readings]
     for name, (meaning, figure) in _PATTERNS.items():
-        yield _family(name, meaning, ((label, figure(reading)) for label, reading in readings))
-    for table, members in ((_MEASURES, live), (_FACTS, feeds)):
-        for name, (meaning, read) in table.items():
-            yield _family(name, meaning, ((label, read(feed)) for label, feed in members))
+        yield _family(name, meaning, named, [figure(reading) for _, reading in readings])
+    live_labels = [label for label, _ in live]
+    for name, (meaning, read) in _MEASURES.items():
+        yield _family(name, meaning, live_labels, [read(feed) for _, feed in live])
+    for name, (meaning, read) in _FACTS.items():
+        yield _family(name, meaning, labels, list(map(read, feeds)))
 
 
 def alert_families(view: View) -> Iterator[str]:
     sources = {f"{s.name}/*": s.name for s in view.sources} | {f.name: f.source for f in view.feeds}
-    changes = view.alerts.last_change
     yield _family(
         "alert_active",
         "1 while a condition lasts, and for a while after a one-off alert.",
-        (
-            (f'feed="{_escaped(feed)}",kind="{kind}",source="{_escaped(sources.get(feed, ""))}"', 1)
+        [
+            f'feed="{_escaped(feed)}",kind="{kind}",source="{_escaped(sources.get(feed, ""))}"'
             for feed, kind in sorted(view.alerts.active)
-        ),
+        ],
+        [1] * len(view.alerts.active),
     )
+    changed = [feed.name for feed in view.feeds if feed.name in view.alerts.last_change]
     yield _family(
         "last_change_timestamp_seconds",
         "Estimated onset of the latest instrument change.",
-        ((f'feed="{_escaped(f.name)}"', changes[f.name]) for f in view.feeds if f.name in changes),
+        [f'feed="{_escaped(name)}"' for name in changed],
+        [view.alerts.last_change[name] for name in changed],
     )
 
 
-def _family(name: str, meaning: str, series: Iterable[tuple[str, float | None]]) -> str:
+def _family(name: str, meaning: str, labels: Iterable[str], values: list[float | None]) -> str:
     name = f"tauwatch_{name}"
     kind = "counter" if name.endswith("_total") else "gauge"
-    lines = [
-        f"{name}{{{labels}}} {value}\n"
-        for labels, value in series
-        if value is not None and math.isfinite(value)
+    # Ten times as fast as repr, and what is unknown or not finite becomes null.
+    texts = _encode(values)[1:-1].decode().split(",") if values else []
+    lines = [f"# HELP {name} {meaning}\n# TYPE {name} {kind}\n"]
+    lines += [
+        f"{name}{{{label}}} {text}\n"
+        for label, text in zip(labels, texts, strict=True)
+        if text != "null"
     ]
-    return f"# HELP {name} {meaning}\n# TYPE {name} {kind}\n" + "".join(lines)
+    return "".join(lines)
+
+
+@lru_cache(maxsize=64)
+def _tau_labels(first: int, count: int) -> list[str]:
+    return [f',tau="{tau}"' for tau in range(first, first + count)]
 
 
 def _info_labels(feed: FeedView) -> str:

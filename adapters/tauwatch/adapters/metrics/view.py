@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from tauwatch.core.sketch import Sketch
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, for the same reason as `Status`
 class FeedView:
     name: str
     source: str
