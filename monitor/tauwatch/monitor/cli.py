@@ -46,6 +46,8 @@ def _tauwatch(
 def main() -> None:
     # Little here makes cycles, and by default a large fleet's objects are searched every second.
     gc.set_threshold(10_000, 20, 20)
+    # Numba would load SciPy's BLAS, which no kernel uses: a quarter of a short command's time.
+    sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
     try:
         app(prog_name="tauwatch")
     except UserError as error:
