@@ -25,6 +25,7 @@ from tauwatch.monitor.pipeline.watched import snapshot_of
 
 SOURCE = "fleet"
 KINDS = 100  # distinct series; their lengths differ, so that blocks do not end together
+AGE = 20  # windows; by then a feed holds all that it ever will
 JOURNAL_SECONDS = 660  # what the daemon keeps of 10,000 feeds
 QUIET_SECONDS, SCRAPED_SECONDS = 15, 8
 SAMPLES = "tauwatch_samples_total"
@@ -34,7 +35,7 @@ def write_state(state, count, settings):
     """Gives each kind's values from the journal's start on."""
     rng, kinds, later = np.random.default_rng(0), [], []
     for kind in range(min(KINDS, count)):
-        past, through = 3 * settings.window + 37 * kind, JOURNAL_SECONDS * kind // KINDS
+        past, through = AGE * settings.window + 37 * kind, JOURNAL_SECONDS * kind // KINDS
         x = signals.analyser(past + 2 * JOURNAL_SECONDS, rng).round(4)
         feed = Feed(settings)
         feed.sketch = Sketch(settings)

@@ -1,9 +1,22 @@
 import numpy as np
 import pytest
 
-from tauwatch.core import Feed, FeedSettings, approximate_entropy, permutation_entropy, sketch
+import naive_chart
+from tauwatch.core import Feed, FeedSettings, approximate_entropy, permutation_entropy
+from tauwatch.core.chart import (
+    FIRST_PE,
+    GAP,
+    HIGH,
+    LAST_TIME,
+    LOW,
+    POSITION,
+    RBAR,
+    SIGNAL_POINTS,
+    TIME,
+    Chart,
+)
 from tauwatch.core.samples import ABSENT
-from tauwatch.core.sketch import GAP, HIGH, LAST_TIME, LOW, POSITION, TIME, Chart, Sketch
+from tauwatch.core.sketch import Sketch
 
 SETTINGS = FeedSettings(window=500, apen_window=100)
 
@@ -93,10 +106,33 @@ def test_no_point_lies_across_an_outage(arrival):
     assert (signal[LAST_TIME] - signal[TIME]).max() < 3600
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_merging_equals_the_naive_twin(seed):
+    random, size = np.random.default_rng(seed), 1 + 13 * seed
+    ends = random.choice([0, 0, 1, 1, 1, 2, 50, 900, -70], 2 * size).cumsum().astype(float)
+    low, high = np.sort(random.normal(size=(2, size)), axis=0)
+    signal = np.array([np.arange(size), ends[::2], ends[1::2], low, high, low > 0.5])
+    signal[[LOW, HIGH]] += np.where(random.random(size) < 0.3, np.nan, 0)
+    signal[TIME : LAST_TIME + 1, random.random(size) < 0.02] = np.nan
+    chart = Chart(size, signal=signal).thinned(even=30)
+    edges = range(0, size + 1, 1 << (size // 30).bit_length())
+    np.testing.assert_array_equal(chart.signal.T, naive_chart.merged(signal.T.tolist(), edges))
+
+
+def test_rbar_is_drawn_as_the_gauge_gave_it():
+    times, values = record(3000)
+    feed, gauge = Feed(SETTINGS), []
+    for part in np.split(np.arange(3000), 60):
+        feed.push(times[part], values[part])
+        gauge.append(feed.status().rbar)
+    assert gauge[18] is None is not gauge[19]
+    np.testing.assert_array_equal(drawn(times, values).entropy[RBAR], np.array(gauge, float))
+
+
 def test_the_size_is_bounded_even_where_every_step_is_odd():
     times, values = record(300_000)
     chart = drawn(np.random.default_rng(0).permutation(times), values)
-    assert chart.signal.shape[1] < 2 * 12 * sketch.SIGNAL_POINTS
+    assert chart.signal.shape[1] < 2 * 12 * SIGNAL_POINTS
     kept = chart.thinned(keep=1000)
     assert 299_000 <= min(table[POSITION, 0] for table in kept[2:]) < 299_010
 
@@ -107,5 +143,5 @@ def test_entropies_for_other_strides_give_way():
     feed.sketch = Sketch(other)
     feed.push(times, values)
     chart = drawn(times[:2000], values[:2000]).then(feed.sketch.chart())
-    assert len(chart.entropy) == sketch.FIRST_PE + 3
+    assert len(chart.entropy) == FIRST_PE + 3
     assert (chart.signal[POSITION, 0], chart.end) == (0, 4000)

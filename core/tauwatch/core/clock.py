@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tauwatch.core.jit import kernel
+from tauwatch.core.records import reader
 from tauwatch.core.samples import ABSENT_BITS, BLANK_BITS, Flags, Floats
 
 STEPS = 32  # the cadence is estimated anew after this many steps of the timestamps
@@ -38,6 +39,9 @@ STATE = np.dtype(
         ("fills", "i8"),
     ]
 )
+_FIGURES = reader(STATE, "breaks", "interval", "jitter", "steps")
+_FRESH = np.zeros(1, STATE)
+_FRESH[["interval", "jitter", "last_stamp", "longest_step", "candidate", "settled"]] = np.nan
 
 
 class CadenceChange(NamedTuple):
@@ -182,12 +186,10 @@ def _admit(
 class Clock:
     """Turns rows into samples."""
 
-    SAVED = ("state", "steps", "fill_gaps")
+    __slots__ = SAVED = ("state", "steps", "fill_gaps")
 
     def __init__(self) -> None:
-        self.state: NDArray[np.void] = np.zeros(1, STATE)
-        for unknown in ("last_stamp", "longest_step", "interval", "jitter", "candidate", "settled"):
-            self.state[unknown] = np.nan
+        self.state: NDArray[np.void] = _FRESH.copy()
         self.steps = np.zeros((2, STEPS))
         self.fill_gaps = np.zeros(FILLS)
 
@@ -199,10 +201,18 @@ class Clock:
         Returns their times, whether there is any break, and the changes of cadence.
         """
         out_times = np.empty(len(values))
-        state = self.state, self.steps, self.fill_gaps
-        out = out_times, out_values, out_breaks
-        size, broken, changes = _admit(times, values, stamped, *state, *out)
-        return out_times[:size], broken, [CadenceChange._make(change) for change in changes]
+        size, broken, changes = _admit(
+            times,
+            values,
+            stamped,
+            self.state,
+            self.steps,
+            self.fill_gaps,
+            out_times,
+            out_values,
+            out_breaks,
+        )
+        return out_times[:size], broken, list(map(CadenceChange._make, changes)) if changes else []
 
     def continue_from(self, old: "Clock", dropped: int) -> None:
         """Know what `old` knew, with positions that leave out its first samples."""
@@ -213,7 +223,7 @@ class Clock:
 
     def figures(self) -> tuple[int, float, float]:
         """The number of breaks, the interval and the jitter; NaN while unknown."""
-        breaks, interval, jitter = self.state.item(0)[:3]
-        if math.isnan(interval) and (steps := int(self.state["steps"][0])):  # a first guess
+        breaks, interval, jitter, steps = _FIGURES(self.state)
+        if steps and math.isnan(interval):  # a first guess
             interval = float(np.median(self.steps[0, :steps] / self.steps[1, :steps]))
         return breaks, interval, jitter

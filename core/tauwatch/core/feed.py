@@ -4,6 +4,7 @@ import dataclasses
 import json
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -84,8 +85,10 @@ class Feed:
             position = sum(self._inherited) + self._history.end
             self.sketch.horizon = position + int(np.isfinite(x).sum())
         events: list[Event] = []
-        for start in range(0, len(x), most):
-            events += self._take(seconds[start : start + most], x[start : start + most], arrival)
+        while len(x) > most:
+            events += self._take(seconds[:most], x[:most], arrival)
+            seconds, x = seconds[most:], x[most:]
+        events += self._take(seconds, x, arrival)
         self._history.trim()
         return events
 
@@ -175,10 +178,9 @@ class Feed:
         """The whole state as plain arrays, for `restore`."""
         end = self._history.end
         values, breaks = self._history.between(end - reach(self.settings), end)
-        settings = json.dumps(dataclasses.asdict(self.settings)).encode()
         return {
             "version": np.array([saving.VERSION]),
-            "settings": np.frombuffer(settings, np.uint8),
+            "settings": np.frombuffer(_as_json(self.settings), np.uint8),
             "inherited": np.array(self._inherited),
             "last_time": np.array([self._last_time]),
             "values": values.copy(),
@@ -192,7 +194,7 @@ class Feed:
         """The feed that `save` described. Raises UserError if that is damaged or too new."""
         with saving.checked(arrays):
             samples, missing = arrays["inherited"].tolist()
-            settings = FeedSettings(**json.loads(arrays["settings"].tobytes()))
+            settings = _settings_of(arrays["settings"].tobytes())
             feed = cls(settings, samples=samples, missing=missing)
             feed._last_time = float(arrays["last_time"][0])
             if "search.plan" in arrays:
@@ -234,16 +236,17 @@ class Feed:
         self, times: Floats, turns: list[health.Turn], cadences: list[CadenceChange]
     ) -> list[Event]:
         """Go over the history's newest samples, which have these times."""
-        history, block = self._history, self.settings.block
+        history = self._history
         first, size = history.end - len(times), history.size
         values, breaks = history.values[:size], history.breaks[:size]
+        blocks = self._rolling.advance(values, breaks, size - len(times))
         if self.sketch:
-            counts, rbars = self.sketch.follow(self._rolling, history, times, sum(self._inherited))
-        else:
-            counts, rbars = self._rolling.advance(values, breaks, size - len(times))
-        self._log.note(first, times, rbars)
-        if not (cadences or turns or len(rbars)):
+            self.sketch.note(history, times, sum(self._inherited), blocks, self._rolling.first_rbar)
+        self._log.note_starts(first, times)
+        if not (cadences or turns or len(blocks.patterns)):
             return []
+        counts, rbars, block = blocks.patterns, blocks.ends[0], self.settings.block
+        self._log.note_rbars(first, rbars)
         report = Reporter(self.settings, history, self._log, sum(self._inherited), first, times)
         events = [report.health(turn) for turn in turns]
         events += (report.cadence(c) for c in cadences if self._health.had_varied(c.sample))
@@ -275,10 +278,22 @@ class Feed:
         return [report.mixing(Phase.UPDATE, at, self._search.onset, found) for at, found in news]
 
 
+@lru_cache(maxsize=64)
+def _as_json(settings: FeedSettings) -> bytes:
+    return json.dumps(dataclasses.asdict(settings)).encode()
+
+
+@lru_cache(maxsize=64)
+def _settings_of(text: bytes) -> FeedSettings:
+    return FeedSettings(**json.loads(text))
+
+
 def compile_kernels() -> None:
     """Compile, or load from the cache, all that a feed with the default m needs."""
     feed = Feed(FeedSettings(patterns=(Pattern((-1, 0, 1)),)))
+    feed.sketch = Sketch(feed.settings)
     feed.push(None, np.random.default_rng(0).normal(size=2 * DEFAULTS.window))
+    feed.sketch.chart()
     feed.status()
     feed.apen()
     feed.mixing_scale()

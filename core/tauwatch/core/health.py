@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tauwatch.core.jit import kernel
+from tauwatch.core.records import reader
 from tauwatch.core.results import Kind, Phase
 from tauwatch.core.samples import Floats
 
@@ -57,7 +58,8 @@ STATE = np.dtype(
         ("usual_gap", "i8"),
     ]
 )
-
+_FIGURES = reader(STATE, "valid", "missing", "changes", "run", "longest_run", "in_gap")
+_SHARES = reader(STATE, "valid", "missing", "window_tied", "window_steps", "window_missing")
 
 RawTurn = tuple[int, int, int, float, int, float]
 
@@ -197,6 +199,7 @@ class Figures(NamedTuple):
 
 class Health:
     SAVED = ("state",)
+    __slots__ = (*SAVED, "least", "window")
 
     def __init__(self, window: int) -> None:
         self.window = window
@@ -212,7 +215,7 @@ class Health:
 
     def shares(self) -> tuple[float | None, float | None]:
         """The share of the window's steps that are tied, and of its values that are missing."""
-        valid, missing, _, _, _, _, tied, steps, gaps = self.state.item(0)[:9]
+        valid, missing, tied, steps, gaps = _SHARES(self.state)
         size = min(valid + missing, self.window)
         return tied / steps if steps else None, gaps / size if size else None
 
@@ -232,6 +235,6 @@ class Health:
         return bool(self.state["changes"][0] and self.state["first_change"][0] <= sample)
 
     def figures(self) -> Figures:
-        valid, missing, changes, run, longest_run, in_gap = self.state.item(0)[:6]
-        stuck = run >= min(max(self.least, RUN_MARGIN * longest_run), self.window)
+        valid, missing, changes, run, longest_run, in_gap = _FIGURES(self.state)
+        stuck = run >= self.window or (run >= self.least and run >= RUN_MARGIN * longest_run)
         return Figures(valid, missing, changes > 0, run if stuck else 0, bool(in_gap))

@@ -97,14 +97,16 @@ class BlockLog:
         self.starts = np.full(self.BLOCKS, np.nan)
         self.rbars = np.full(self.BLOCKS, np.nan)
 
-    def note(self, first: int, times: Floats, rbars: Floats) -> None:
-        """Log samples from position `first` on, and the R̄ of the blocks that they complete."""
+    def note_starts(self, first: int, times: Floats) -> None:
+        """Of the samples from position `first` on."""
         offset = -first % self.block
         if offset < len(times):
             starts = times[offset :: self.block]
             self._put(self.starts, (first + offset) // self.block, starts)
-        if len(rbars):
-            self._put(self.rbars, first // self.block, rbars)
+
+    def note_rbars(self, first: int, rbars: Floats) -> None:
+        """Of the blocks that those samples complete."""
+        self._put(self.rbars, first // self.block, rbars)
 
     def time_of(self, position: int, end: int, end_time: float) -> float:
         """The time of the sample at `position`, seen from when `end` samples had come."""

@@ -7,6 +7,7 @@ as far from it. Spans of up to eight windows let weak but steady reversal add up
 """
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from numpy.typing import NDArray
 
 from tauwatch.core import ordinal
 from tauwatch.core.jit import kernel
+from tauwatch.core.packing import PackedCounts
+from tauwatch.core.records import reader
 from tauwatch.core.results import State
 from tauwatch.core.samples import Floats
 from tauwatch.core.settings import BLOCKS_PER_WINDOW, FeedSettings
@@ -44,6 +47,7 @@ STATE = np.dtype(
         ("last_support", "i8"),
     ]
 )
+_VERDICT = reader(STATE, "verdict")
 
 
 class Verdict(NamedTuple):
@@ -217,6 +221,13 @@ def _judge(
     return turns
 
 
+@lru_cache(maxsize=16)
+def _scales(order: int, block: int, taus: range) -> Scales:
+    levers = -1 / np.array(taus)
+    weight, _, unit = ordinal.tables(order, KEPT * block)
+    return Scales(weight, unit, levers - levers.mean())
+
+
 class MixingJudge:
     """Gives a verdict at the end of each block."""
 
@@ -224,17 +235,28 @@ class MixingJudge:
 
     def __init__(self, settings: FeedSettings) -> None:
         self.needed = NEEDED[settings.sensitivity]
-        levers = -1 / np.array(settings.taus)
-        weight, _, unit = ordinal.tables(settings.order, KEPT * settings.block)
-        self.scales = Scales(weight, unit, levers - levers.mean())
+        self.scales = _scales(settings.order, settings.block, settings.taus)
         self.state: NDArray[np.void] = np.zeros(1, STATE)
-        self.counts = np.zeros((KEPT, len(levers), math.factorial(settings.order) + 1), np.uint16)
         self.ties = np.zeros((2, BLOCKS_PER_WINDOW), np.int64)
+        shape = KEPT, len(settings.taus), math.factorial(settings.order) + 1
+        self._packed = PackedCounts(shape, settings.block)
+
+    @property
+    def counts(self) -> NDArray[np.uint16]:
+        """A copy of the kept blocks' counts, by block, stride and pattern."""
+        return self._packed.unpack()
+
+    @counts.setter
+    def counts(self, counts: NDArray[np.uint16]) -> None:
+        self._packed.pack(counts)
 
     def update(self, values: Floats, counts: NDArray[np.int32], rbars: Floats) -> list[Verdict]:
         """Weigh whole blocks: their values, their pattern counts, and R̄ at the end of each."""
-        state = self.state, self.counts, self.ties
-        turns = _judge(values, counts, rbars, self.needed, *self.scales, *state)
+        kept = self.counts
+        turns = _judge(
+            values, counts, rbars, self.needed, *self.scales, self.state, kept, self.ties
+        )
+        self.counts = kept
         return [Verdict(*turn) for turn in turns]
 
     def reconsider(self) -> None:
@@ -244,4 +266,5 @@ class MixingJudge:
 
     @property
     def verdict(self) -> int:
-        return int(self.state.item(0)[0])
+        verdict: int = _VERDICT(self.state)[0]
+        return verdict

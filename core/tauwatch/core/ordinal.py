@@ -292,12 +292,13 @@ def roll(
     sums: Wholes,
     latest: Floats,
     block_counts: NDArray[np.int32],
-    block_rbar: Floats,
+    block_ends: Floats,
     traces: Floats,
 ) -> None:
     """Take in x[start:]. Before it lies a window of earlier samples, or all that there were.
 
-    `block_counts` gets a row, and `block_rbar` a value, for each block that is reached.
+    `block_counts` gets a row for each block that is reached, and `block_ends` a column of R̄ and
+    the entropies for each that is completed.
     `traces` gets a row for each full window, unless it is empty.
     """
     total, window, strides = totals[0], len(ring), len(taus)
@@ -352,5 +353,7 @@ def roll(
         if total.position % block == 0:
             known = FEWEST_SHARE * total.recent_known >= window
             mean = total.recent_distance / total.recent_known if known else np.nan
-            block_rbar[blocks] = mean / farthest(strides)
+            block_ends[0, blocks] = mean / farthest(strides)
+            for t in range(strides):
+                block_ends[1 + t, blocks] = latest[t]
             blocks += 1

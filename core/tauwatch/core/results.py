@@ -81,7 +81,7 @@ class PatternReading:
     resemblance: float | None  # from 0, like the first class, to 1, like the other
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # a frozen one takes four times as long to make, for each feed each second
 class Status:
     """A feed as it is now. What is not known is None."""
 

@@ -34,10 +34,12 @@ def save_parts(parts: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
 def restore_parts(parts: Mapping[str, Any], arrays: Arrays) -> None:
     for name, part in parts.items():
         for key in part.SAVED:
-            own, saved = _plain(getattr(part, key)), arrays[f"{name}.{key}"]
+            array, saved = getattr(part, key), arrays[f"{name}.{key}"]
+            own = _plain(array)
             if saved.shape != own.shape:
                 raise ValueError(f"{name}.{key} has the shape {saved.shape}, not {own.shape}")
             np.copyto(own, saved, casting="equiv")
+            setattr(part, key, array)  # the part may have given a copy
         for key in getattr(part, "SAVED_ANY_LENGTH", ()):
             setattr(
                 part, key, arrays[f"{name}.{key}"].astype(getattr(part, key).dtype, "C", "equiv")

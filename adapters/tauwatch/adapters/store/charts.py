@@ -15,7 +15,7 @@ from sqlalchemy import (
 
 from tauwatch.adapters.store import snapshots
 from tauwatch.adapters.store.database import metadata
-from tauwatch.core.sketch import Chart
+from tauwatch.core.chart import Chart
 
 charts = Table(
     "charts",
@@ -36,7 +36,8 @@ def decode(data: bytes | None) -> Chart:
     if data is None:
         return Chart()
     arrays = snapshots.decode(data)
-    return Chart(int(arrays.pop("end")), int(arrays.pop("tau_min")), **arrays)
+    end, tau_min = int(arrays.pop("end")), int(arrays.pop("tau_min"))
+    return Chart(end, tau_min, **{name: table.copy() for name, table in arrays.items()})
 
 
 def save(connection: Connection, feed: int, chart: Chart) -> None:

@@ -42,8 +42,9 @@ def encode(arrays: Arrays) -> bytes:
 
 
 def decode(data: bytes) -> dict[str, NDArray[Any]]:
+    """Read-only views of `data`, which need not be aligned."""
     return {
-        name: np.frombuffer(raw, dtype).reshape(shape).copy()
+        name: np.frombuffer(raw, dtype).reshape(shape)
         for name, (dtype, shape, raw) in _DECODER.decode(unseal(data)).items()
     }
 

@@ -4,11 +4,21 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from tauwatch.core import sketch
 from tauwatch.core.alert import Alert
+from tauwatch.core.chart import (
+    APEN,
+    FIRST_PE,
+    GAP,
+    HIGH,
+    LAST_TIME,
+    LOW,
+    POSITION,
+    RBAR,
+    TIME,
+    Chart,
+)
 from tauwatch.core.results import Kind, State
 from tauwatch.core.samples import Floats
-from tauwatch.core.sketch import Chart
 
 MOST_ALERTS = 200  # listed and marked for one feed
 
@@ -81,25 +91,25 @@ def chart_columns(chart: Chart) -> dict[str, Any]:
     signal, entropy, apen = chart.signal, chart.entropy, chart.apen
 
     def places(table: Floats) -> dict[str, Any]:
-        return {"position": table[sketch.POSITION].astype(int).tolist()}
+        return {"position": table[POSITION].astype(int).tolist()}
 
     return {
         "end": chart.end,
         "tau_min": chart.tau_min,
         "signal": places(signal)
         | {
-            "time": _plain(signal[sketch.TIME]),
-            "last_time": _plain(signal[sketch.LAST_TIME]),
-            "low": _plain(signal[sketch.LOW]),
-            "high": _plain(signal[sketch.HIGH]),
-            "gap": signal[sketch.GAP].astype(int).tolist(),
+            "time": _plain(signal[TIME]),
+            "last_time": _plain(signal[LAST_TIME]),
+            "low": _plain(signal[LOW]),
+            "high": _plain(signal[HIGH]),
+            "gap": signal[GAP].astype(int).tolist(),
         },
         "entropy": places(entropy)
         | {
-            "rbar": _plain(entropy[sketch.RBAR].round(3)),
-            "pe": [_plain(row.round(6)) for row in entropy[sketch.FIRST_PE :]],
+            "rbar": _plain(entropy[RBAR].round(3)),
+            "pe": [_plain(row.round(6)) for row in entropy[FIRST_PE:]],
         },
-        "apen": places(apen) | {"value": _plain(apen[sketch.APEN].round(4))},
+        "apen": places(apen) | {"value": _plain(apen[APEN].round(4))},
     }
 
 

@@ -15,11 +15,11 @@ from sqlalchemy import Connection
 from tauwatch.adapters.metrics import FeedView, View
 from tauwatch.adapters.store import Database, StoreError, alerts, charts
 from tauwatch.adapters.store.seal import Damaged
-from tauwatch.core import sketch, wording
+from tauwatch.core import wording
 from tauwatch.core.alert import Alert, typed_id
+from tauwatch.core.chart import POSITION, Chart
 from tauwatch.core.errors import UserError
 from tauwatch.core.results import Kind, State
-from tauwatch.core.sketch import Chart
 from tauwatch.monitor.pages import content
 
 PAGE_SIZE = 100
@@ -197,9 +197,9 @@ def _up_to_now(chart: Chart, feed: FeedView) -> Chart:
     """On a slow feed the last whole block may be days old."""
     status = feed.status
     now, entropy, apen = status.samples + status.missing, chart.entropy, chart.apen
-    if entropy[sketch.POSITION].max(initial=0) < now:
+    if entropy[POSITION].max(initial=0) < now:
         point = np.array([now, status.rbar, *status.pe], np.float64)
         entropy = np.column_stack((entropy, point)) if len(point) == len(entropy) else entropy
-    if apen[sketch.POSITION].max(initial=0) < now:
+    if apen[POSITION].max(initial=0) < now:
         apen = np.column_stack((apen, np.array([now, feed.apen], np.float64)))
     return chart._replace(entropy=entropy, apen=apen)

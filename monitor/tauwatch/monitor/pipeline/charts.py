@@ -4,7 +4,7 @@ from sqlalchemy import Connection
 
 from tauwatch.adapters.store import charts
 from tauwatch.adapters.store.seal import Damaged
-from tauwatch.core.sketch import Chart
+from tauwatch.core.chart import Chart
 from tauwatch.monitor.pipeline.faults import Faults
 from tauwatch.monitor.pipeline.watched import Watched
 

@@ -7,9 +7,10 @@ from tauwatch.adapters.metrics import FeedView
 from tauwatch.adapters.store import snapshots
 from tauwatch.adapters.store.feeds import FeedRecord
 from tauwatch.adapters.store.snapshots import Snapshot
+from tauwatch.core.chart import Chart
 from tauwatch.core.feed import Feed
 from tauwatch.core.results import Status
-from tauwatch.core.sketch import Chart, Sketch
+from tauwatch.core.sketch import Sketch
 
 
 @dataclass(slots=True, eq=False)
