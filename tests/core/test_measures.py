@@ -7,7 +7,7 @@ from hypothesis import given, strategies as st
 import naive
 from series import make, series
 from tauwatch import core
-from tauwatch.core import UserError, signals
+from tauwatch.core import UserError, signals, templates
 
 OF_A_SERIES = [
     core.permutation_entropy,
@@ -52,6 +52,30 @@ def test_traces_and_reversal_equal_their_twins(x, order, window):
 def test_template_entropies_equal_their_twins(x, m, r):
     assert core.approximate_entropy(x, m, r) == same(naive.approximate_entropy(x, m, r))
     assert core.sample_entropy(x, m, r) == same(naive.sample_entropy(x, m, r))
+
+
+@given(series(5, 900), st.integers(1, 3), st.sampled_from([None, 0, 1, 50]), st.data())
+def test_any_grid_gives_the_same_template_entropies(x, m, r, data):
+    size = int(np.isfinite(x).sum())
+    edges = np.unique([0, size, *data.draw(st.lists(st.integers(0, size), max_size=12))])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(templates, "FEWEST_FOR_GRID", 1)
+        patch.setattr(templates.grid, "cheapest_edges", lambda *_: (edges.astype(np.uint32), True))
+        assert core.approximate_entropy(x, m, r) == same(naive.approximate_entropy(x, m, r))
+        assert core.sample_entropy(x, m, r) == same(naive.sample_entropy(x, m, r))
+
+
+@pytest.mark.parametrize(("m", "has_rims"), [(1, True), (2, True), (3, False)])
+def test_wide_or_tied_bands_get_a_grid_that_is_exact(m, has_rims):
+    x = make("noise", 5000, m, missing=0.02).round(9 if has_rims else 0)
+    ordered = templates.ranking.in_order(x)[0]
+    bands = np.zeros((len(ordered) + 1, 2), np.uint32)
+    templates.ranking.find_bands(ordered, 1.9, bands)
+    edges, rims = templates.grid.cheapest_edges(bands, m, templates.groups.GROUP)
+    assert len(edges)
+    assert rims == has_rims
+    assert core.approximate_entropy(x, m, 1.9) == same(naive.approximate_entropy(x, m, 1.9))
+    assert core.sample_entropy(x, m, 1.9) == same(naive.sample_entropy(x, m, 1.9))
 
 
 def test_values_that_differ_in_their_last_bits_are_told_apart():

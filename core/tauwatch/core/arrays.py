@@ -63,12 +63,3 @@ def tamed(values: Floats) -> tuple[Floats, int]:
         return values, 0
     exponent = math.frexp(largest)[1]
     return np.ldexp(values, -exponent), exponent
-
-
-def deviation(valid: Floats) -> float:
-    """The standard deviation, at any magnitude."""
-    scaled, exponent = (
-        (valid, 0) if 1e-100 < max(-valid.min(), valid.max()) < 1e100 else tamed(valid)
-    )
-    centred = scaled - scaled.sum() / len(valid)
-    return math.ldexp(math.sqrt((centred * centred).sum() / len(valid)), exponent)

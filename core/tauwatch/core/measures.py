@@ -13,12 +13,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tauwatch.core import ordinal, scale, templates
-from tauwatch.core.arrays import as_floats, deviation, tamed
+from tauwatch.core.arrays import as_floats, tamed
 from tauwatch.core.errors import UserError, check_whole
 from tauwatch.core.rolling import RollingEntropy
 from tauwatch.core.samples import Floats
 from tauwatch.core.sampling import resample
 from tauwatch.core.settings import MOST_STRIDES, FeedSettings
+from tauwatch.core.templates import ranking
 
 Permutation = tuple[int, ...]
 
@@ -220,8 +221,7 @@ def multiscale(
         raise UserError(f"measure must be a function, such as sample_entropy, not {measure!r}")
     values = _series(x, 1)
     if measure in (sample_entropy, approximate_entropy) and options.get("r") is None:
-        valid = values[np.isfinite(values)]
-        options["r"] = 0.2 * deviation(valid) if len(valid) else 0.0
+        options["r"] = 0.2 * ranking.deviation(ranking.in_order(values)[0])
     curve = []
     for size in sizes:
         binned = resample(values, size, "average")
