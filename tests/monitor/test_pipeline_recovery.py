@@ -385,7 +385,7 @@ def test_changed_settings_rebuild_only_the_feeds_that_they_touch(make):
 
 
 def test_among_many_feeds_apen_trails_by_under_500_samples_and_a_minute(make, clock, monkeypatch):
-    monkeypatch.setattr(engines, "APEN_SPARE_SECONDS", -1)
+    monkeypatch.setattr(engines, "APEN_SPARE", 0)
     rig = make()
     send(rig, 0, 1000)
     assert rig.work()["x"].apen == fresh(1000).apen()
@@ -393,6 +393,19 @@ def test_among_many_feeds_apen_trails_by_under_500_samples_and_a_minute(make, cl
     assert rig.work()["x"].apen == fresh(1000).apen() != fresh(1050).apen()
     clock["monotonic"] += 58
     assert rig.work()["x"].apen == fresh(1050).apen()
+
+
+def test_a_fleets_apen_is_renewed_a_share_at_a_time(make, clock, monkeypatch):
+    monkeypatch.setattr(engines, "APEN_SPARE", 0)
+    rig, names, renewed = make(), [f"x{n}" for n in range(100)], []
+    for rows in (slice(1000), slice(1000, 1050)):
+        rig.send(Delivery([Series(name, TIMES[rows], VALUES[rows]) for name in names]))
+        rig.work()
+    for _ in range(6):
+        clock["monotonic"] += 10
+        renewed.append(sum(view.apen == fresh(1050).apen() for view in rig.work().values()))
+    assert renewed[-1] == 100
+    assert np.diff([0, *renewed]).max() <= 50
 
 
 def test_a_new_feed_is_primed_quietly_and_repeated_rows_count_once(make, tmp_path):

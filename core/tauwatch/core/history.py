@@ -66,7 +66,9 @@ class History:
     def separated(self, start: int, stop: int) -> Floats:
         """The same samples with a NaN at each break, which no run of neighbours can span."""
         values, breaks = self.between(start, stop)
-        return np.insert(values, np.flatnonzero(breaks), np.nan) if breaks.any() else values
+        if self._shared or not np.count_nonzero(breaks):
+            return values
+        return np.insert(values, np.flatnonzero(breaks), np.nan)
 
     def excerpt(self, start: int, stop: int) -> Excerpt:
         values = self.between(start, stop)[0].tolist()

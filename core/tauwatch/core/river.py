@@ -12,6 +12,7 @@ from river import base
 from tauwatch.core.change import Change, ChangeDetector
 from tauwatch.core.errors import UserError
 from tauwatch.core.history import History
+from tauwatch.core.ordinal import NO_BREAKS
 from tauwatch.core.rolling import RollingEntropy
 from tauwatch.core.settings import FeedSettings
 
@@ -21,7 +22,8 @@ MOST_WAITING = 500  # values that a feature gathers before they are counted unas
 class _Feature:
     """Counts lazily, since a batch costs hardly more than one value."""
 
-    def __init__(self, settings: FeedSettings) -> None:
+    def __init__(self, name: Hashable, settings: FeedSettings) -> None:
+        self.names = [*(f"{name}_pe_{tau}" for tau in settings.taus), f"{name}_rbar"]
         self.waiting: list[float] = []
         self.history = History(settings.window, MOST_WAITING)
         self.rolling = RollingEntropy(
@@ -31,8 +33,9 @@ class _Feature:
     def catch_up(self) -> RollingEntropy:
         if count := len(self.waiting):
             history = self.history
-            history.append(np.array(self.waiting, np.float64))
-            self.rolling.advance(*history.between(0, history.end), history.size - count)
+            history.room(count)[:count] = self.waiting
+            history.grow(count, None)
+            self.rolling.advance(history.values[: history.size], NO_BREAKS, history.size - count)
             self.waiting.clear()
         return self.rolling
 
@@ -67,7 +70,7 @@ class EntropyFeatures(base.Transformer):
             is_number = type(value) is float or isinstance(value, Real | Decimal)
             feature = self._features.get(name)
             if feature is None and (is_number or value is None):
-                feature = self._features[name] = _Feature(self._settings)
+                feature = self._features[name] = _Feature(name, self._settings)
             if feature is not None:
                 feature.waiting.append(float(value) if is_number else math.nan)
                 if len(feature.waiting) >= MOST_WAITING:
@@ -76,13 +79,10 @@ class EntropyFeatures(base.Transformer):
     def transform_one(self, x: dict[Hashable, Any]) -> dict[Hashable, Any]:
         result: dict[Hashable, Any] = {}
         for name in x:
-            if name in self._features:
-                rolling = self._features[name].catch_up()
-                for tau, pe in zip(rolling.taus, rolling.entropies(), strict=True):
-                    if pe is not None:
-                        result[f"{name}_pe_{tau}"] = pe
-                if (rbar := rolling.rbar()) is not None:
-                    result[f"{name}_rbar"] = rbar
+            if feature := self._features.get(name):
+                rolling = feature.catch_up()
+                figures = zip(feature.names, (*rolling.entropies(), rolling.rbar()), strict=True)
+                result |= {key: value for key, value in figures if value is not None}
         return result
 
 

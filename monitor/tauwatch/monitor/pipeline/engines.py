@@ -19,7 +19,7 @@ from tauwatch.monitor.pipeline.watched import Watched, snapshot_of
 
 APEN_SAMPLES = 400  # ApEn may trail by 500 samples or a minute; the rest is for the queue
 APEN_SECONDS = 50
-APEN_SPARE_SECONDS = 0.02  # of CPU time in each round, for feeds that could still wait
+APEN_SPARE = 20_000  # samples measured in each round, for feeds that could still wait
 
 
 class Engines(ABC):
@@ -31,6 +31,7 @@ class Engines(ABC):
         self._views: dict[int, FeedView] = {}
         self._changed: dict[int, Watched] = {}
         self._apen_waiting: dict[int, float] = {}  # since when, oldest first
+        self._apen_refreshed = time.monotonic()
         self._arrows = Arrows()
 
     @abstractmethod
@@ -106,11 +107,16 @@ class Engines(ABC):
                 self._measure_apen(watched)
             else:
                 self._apen_waiting.setdefault(number, now)
-        spare_until = time.thread_time() + APEN_SPARE_SECONDS
-        for number, since in list(self._apen_waiting.items()):
-            if now - since < APEN_SECONDS and time.thread_time() > spare_until:
-                break
-            self._measure_apen(self.feeds[number])
+        # A steady share goes first, so that a fleet's feeds do not all fall due in one round.
+        share = len(self._apen_waiting) * (now - self._apen_refreshed) / APEN_SECONDS
+        spare, self._apen_refreshed = APEN_SPARE, now
+        for turn, (number, since) in enumerate(self._apen_waiting.copy().items(), 1):
+            watched = self.feeds[number]
+            if turn > share and now - since < APEN_SECONDS:
+                spare -= watched.feed.settings.apen_window
+                if spare < 0:
+                    break
+            self._measure_apen(watched)
 
     def _measure_apen(self, watched: Watched) -> None:
         try:
