@@ -98,6 +98,7 @@ class BlockLog:
         self.block = block
         self.starts = np.full(self.BLOCKS, np.nan)
         self.rbars = np.full(self.BLOCKS, np.nan)
+        self._interval = -1, math.nan  # as last worked out, and for which block
 
     def note_starts(self, first: int, times: Floats) -> None:
         """Of the samples from position `first` on."""
@@ -128,9 +129,11 @@ class BlockLog:
     def interval(self, end: int) -> float:
         """The usual seconds between samples, for feeds that have only arrival times."""
         last = (end - 1) // self.block
-        starts = [self.starts.item(i % self.BLOCKS) for i in range(max(last - 9, 0), last + 1)]
-        steps = sorted(b - a for a, b in pairwise(starts) if b > a)
-        return steps[len(steps) // 2] / self.block if steps else math.nan
+        if last != self._interval[0]:
+            starts = [self.starts.item(i % self.BLOCKS) for i in range(max(last - 9, 0), last + 1)]
+            steps = sorted(b - a for a, b in pairwise(starts) if b > a)
+            self._interval = last, steps[len(steps) // 2] / self.block if steps else math.nan
+        return self._interval[1]
 
     def _put(self, ring: Floats, index: int, values: Floats) -> None:
         ring.put(np.arange(index, index + len(values)), values, mode="wrap")

@@ -53,6 +53,11 @@ def save(connection: Connection, snapshot: Snapshot) -> None:
     connection.execute(_REPLACE, snapshot._asdict())
 
 
+def throughs(connection: Connection) -> dict[int, int]:
+    rows = connection.execute(select(snapshots.c.feed, snapshots.c.through))
+    return {row.feed: row.through for row in rows}
+
+
 def each(connection: Connection) -> Iterator[Snapshot]:
     """One at a time, so that memory never holds them all."""
     return map(Snapshot._make, connection.execute(select(snapshots)))

@@ -1,7 +1,5 @@
 """The daemon's feeds, fed from the journal. Only the pipeline's thread comes here."""
 
-from collections.abc import Container
-
 from sqlalchemy import Connection
 
 from tauwatch.adapters.store.errors import reason_for
@@ -32,13 +30,12 @@ class Analysis(Engines):
         super().remove(number)
         self._checkpoints.forget(number)
 
-    def push(self, stretch: Stretch, runtime: float, untold: Container[int] | None = None) -> None:
-        """`untold`, if given, are the only feeds whose events are not stored already."""
+    def push(self, stretch: Stretch, runtime: float) -> None:
         touched = []
-        for number, times, values, arrival in stretch.batch.by_feed(stretch.wanted):
+        for number, times, values, arrival in stretch.batch.by_feed():
             if (watched := self.feeds.get(number)) is None:
                 continue  # retired
-            self.analyse(watched, times, values, arrival, untold is None or number in untold)
+            self.analyse(watched, times, values, arrival)
             watched.seen = runtime
             touched.append(number)
         self._checkpoints.advance(stretch, touched, runtime)

@@ -51,7 +51,9 @@ class Pipeline:
             progress = feeds.load_progress(connection)
             self._checkpoints = Checkpoints(database, progress.runtime)
             self._analysis = Analysis(self._checkpoints, desk, faults)
-            last_row = recover(connection, progress, self._analysis, faults, carry_on)
+            last_row = recover(
+                connection, progress, self._analysis, self._checkpoints, faults, carry_on
+            )
             records = [watched.record for watched in self._analysis.feeds.values()]
             routes = Routes(records, feeds.last_id(connection), settings)
         self._checkpoints.advance(Stretch(Batch(), last_row), (), progress.runtime)

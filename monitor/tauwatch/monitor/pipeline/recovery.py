@@ -1,7 +1,11 @@
-"""Bringing every feed back: its snapshot, and then the journal."""
+"""Bringing every feed back: its snapshot, and then its part of the journal."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from itertools import groupby
+from typing import NamedTuple
 
+import numpy as np
 from sqlalchemy import Connection
 
 from tauwatch.adapters.store import feeds, journal, snapshots
@@ -10,47 +14,89 @@ from tauwatch.adapters.store.seal import Damaged
 from tauwatch.core import saving
 from tauwatch.core.errors import UserError
 from tauwatch.core.feed import Feed
+from tauwatch.core.samples import Floats
 from tauwatch.monitor.pipeline.analysis import Analysis
+from tauwatch.monitor.pipeline.checkpoints import Checkpoints
 from tauwatch.monitor.pipeline.faults import Faults
+from tauwatch.monitor.pipeline.watched import Watched
+
+
+class _Piece(NamedTuple):
+    """Samples of one feed that its snapshot lacks."""
+
+    times: Floats
+    values: Floats
+    arrival: bool
+    told: bool  # their events are stored already
 
 
 def recover(
     connection: Connection,
     progress: Progress,
     analysis: Analysis,
+    checkpoints: Checkpoints,
     faults: Faults,
     carry_on: Callable[[], None],
 ) -> int:
     """Gives the last journal row there ever was. `carry_on` is called often, and may raise."""
     records = {record.id: (record, seen) for record, seen in feeds.load(connection)}
-    saved_through, afresh = {}, set()
-    for snapshot in snapshots.each(connection):
+    last = max(progress.recorded_through, journal.last_row(connection))
+    # The journal comes first, so that each feed is visited once, and its memory is used again.
+    unsaved = _unsaved(connection, progress, last, records, checkpoints, faults, carry_on)
+
+    def catch_up(watched: Watched, afresh: bool = False) -> None:
         carry_on()
-        record, seen = records[snapshot.feed]
-        saved_through[record.id] = snapshot.through
+        pieces = unsaved.pop(watched.record.id, ())
+        for (arrival, told), alike in groupby(pieces, lambda piece: piece[2:]):
+            times, values, _, _ = zip(*alike, strict=True)
+            joined = np.concatenate(times), np.concatenate(values)
+            analysis.analyse(watched, *joined, arrival, afresh or not told)
+            watched.seen = progress.runtime
+
+    for snapshot in snapshots.each(connection):
+        record, seen = records.pop(snapshot.feed)
         try:
-            analysis.put(record, restore(snapshot.data), seen)
+            feed = restore(snapshot.data)
         except Damaged as error:
             kept = faults.keep(f"feed-{record.id}.snapshot", _bytes(snapshot.data))
             message = "%s warms up again: its snapshot is damaged (%s), and is %s"
             faults.note("snapshot_damaged", message, record.name, error, kept)
             feed = Feed(record.first_settings, samples=snapshot.samples, missing=snapshot.missing)
-            analysis.replace(analysis.put(record, feed, seen), feed, "its snapshot was damaged")
-            afresh.add(record.id)
+            watched = analysis.put(record, feed, seen)
+            analysis.replace(watched, feed, "its snapshot was damaged")
+            catch_up(watched, afresh=True)
+        else:
+            catch_up(analysis.put(record, feed, seen))
     for record, seen in records.values():
-        analysis.put(record, None, seen)
+        catch_up(analysis.put(record, None, seen))
+    return last
 
+
+def _unsaved(
+    connection: Connection,
+    progress: Progress,
+    last: int,
+    known: Collection[int],
+    checkpoints: Checkpoints,
+    faults: Faults,
+    carry_on: Callable[[], None],
+) -> dict[int, list[_Piece]]:
     def on_damage(row: int, data: bytes) -> None:
         kept = faults.keep(f"journal-{row}.row", _bytes(data))
         faults.note("journal_damaged", "one commit's samples are damaged, and are %s", kept)
 
-    told = progress.recorded_through
-    last = max(told, journal.last_row(connection))
-    for rows, untold in ((range(told + 1), afresh), (range(told + 1, last + 1), None)):
+    pieces: dict[int, list[_Piece]] = defaultdict(list)
+    saved_through, untold = snapshots.throughs(connection), progress.recorded_through + 1
+    for rows, told in ((range(untold), True), (range(untold, last + 1), False)):
         for stretch in journal.replay(connection, rows, saved_through, on_damage):
             carry_on()
-            analysis.push(stretch, progress.runtime, untold)
-    return last
+            touched = []
+            for feed, times, values, arrival in stretch.batch.by_feed(stretch.wanted):
+                if feed in known:  # and not retired
+                    pieces[feed].append(_Piece(times.copy(), values.copy(), arrival, told))
+                    touched.append(feed)
+            checkpoints.advance(stretch, touched, progress.runtime)
+    return pieces
 
 
 def restore(data: bytes) -> Feed:
