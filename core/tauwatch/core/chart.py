@@ -55,7 +55,7 @@ class Chart(NamedTuple):
         tables = (self.signal, self.entropy, self.apen)
         signal, *measures = (t[:, t[POSITION].searchsorted(self.end - keep) :] for t in tables)
         edges = _edges(self.end, MEASURE_POINTS, even) + 1  # a measure follows its samples
-        entropy, apen = (table[:, _firsts(table, edges)] for table in measures)
+        entropy, apen = (table[:, _firsts(table[POSITION].copy(), edges)] for table in measures)
         signal = _merged(np.ascontiguousarray(signal), _edges(self.end, SIGNAL_POINTS, even))
         return Chart(self.end, self.tau_min, signal, entropy, apen)
 
@@ -77,10 +77,17 @@ def _edges(end: int, per_doubling: int, even: int | None) -> NDArray[np.int64]:
     return np.concatenate([np.arange(*level) for level in levels(end, per_doubling, even)][::-1])
 
 
-def _firsts(table: Floats, edges: NDArray[np.int64]) -> NDArray[np.intp]:
+@kernel
+def _firsts(positions: Floats, edges: NDArray[np.int64]) -> NDArray[np.int64]:
     """The first point of each bucket that has any."""
-    index: NDArray[np.intp] = table[POSITION].searchsorted(edges)
-    return index[index < np.append(index[1:], table.shape[1])]
+    firsts, count, at = np.empty(len(edges), np.int64), 0, 0
+    for edge in edges:
+        while at < len(positions) and positions[np.uint64(at)] < edge:
+            at += 1
+        if at < len(positions) and (count == 0 or firsts[count - 1] < at):
+            firsts[count] = at
+            count += 1
+    return firsts[:count]
 
 
 @kernel
@@ -100,9 +107,12 @@ def _find_gaps(signal: Floats, steps: Floats, gaps: Flags) -> None:
 
 @kernel
 def _join(signal: Floats, first: int, stop: int, merged: Floats, at: int) -> None:
-    low = high = np.nan
-    for i in range(np.uint64(first), np.uint64(stop)):
-        low, high = np.fmin(low, signal[LOW, i]), np.fmax(high, signal[HIGH, i])
+    low, high = np.inf, -np.inf
+    for i in range(np.uint64(first), np.uint64(stop)):  # no comparison with NaN is true
+        low = signal[LOW, i] if signal[LOW, i] < low else low
+        high = signal[HIGH, i] if signal[HIGH, i] > high else high
+    if low > high:
+        low = high = np.nan
     merged[POSITION, at], merged[TIME, at] = signal[POSITION, first], signal[TIME, first]
     merged[LAST_TIME, at], merged[LOW, at], merged[HIGH, at] = (
         signal[LAST_TIME, stop - 1],
@@ -112,17 +122,17 @@ def _join(signal: Floats, first: int, stop: int, merged: Floats, at: int) -> Non
 
 
 @kernel
-def _merge(signal: Floats, firsts: NDArray[np.intp], merged: Floats) -> int:
+def _merge(signal: Floats, firsts: NDArray[np.int64], merged: Floats) -> int:
     size, count = signal.shape[1], 0
     steps, gaps = np.empty(size), np.empty(size, np.bool_)
     _find_gaps(signal, steps, gaps)
     for bucket in range(len(firsts)):
         first, stop = firsts[bucket], firsts[bucket + 1] if bucket + 1 < len(firsts) else size
         total, widest, cut = abs(signal[LAST_TIME, first] - signal[TIME, first]), 0.0, first
-        for i in range(first + 1, stop):
+        for i in range(np.uint64(first + 1), np.uint64(stop)):
             total += steps[i] + abs(signal[LAST_TIME, i] - signal[TIME, i])
             if gaps[i] and steps[i] > widest:
-                widest, cut = steps[i], i
+                widest, cut = steps[i], np.int64(i)
         cut = cut if widest > total / 2 else first
         for start, end in ((first, cut), (cut, stop)):
             if start < end:
@@ -134,6 +144,6 @@ def _merge(signal: Floats, firsts: NDArray[np.intp], merged: Floats) -> int:
 
 def _merged(signal: Floats, edges: NDArray[np.int64]) -> Floats:
     """Each bucket keeps its extremes, and stays in two if a gap takes up most of its time."""
-    firsts = _firsts(signal, edges)
+    firsts = _firsts(signal[POSITION], edges)
     merged = np.empty((len(signal), 2 * len(firsts)))
     return merged[:, : _merge(signal, firsts, merged)].copy()

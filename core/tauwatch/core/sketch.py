@@ -4,14 +4,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tauwatch.core.chart import FIRST_PE, MEASURE_POINTS, NOTHING, RBAR, Chart, levels
+from tauwatch.core.chart import (
+    FIRST_PE,
+    GAP,
+    HIGH,
+    LAST_TIME,
+    LOW,
+    MEASURE_POINTS,
+    NOTHING,
+    POSITION,
+    RBAR,
+    TIME,
+    Chart,
+    levels,
+)
 from tauwatch.core.events import apen_before
 from tauwatch.core.history import History
 from tauwatch.core.rolling import Blocks
 from tauwatch.core.samples import Floats
 from tauwatch.core.settings import FeedSettings
 
-MOST_RAW = 1 << 14  # samples that wait to be merged
+MOST_RAW = 1 << 15  # samples that wait to be merged
 
 
 class _Notes(NamedTuple):
@@ -48,15 +61,18 @@ class Sketch:
         # Measures are noted last and so copied first: none is ahead of its samples.
         apen, entropy, breaks, values, times = map(bytes, reversed(notes[1:]))
         size, chart = len(breaks), notes.chart
-        t, x = np.frombuffer(times)[:size], np.frombuffer(values)[:size]
-        positions = np.arange(chart.end, chart.end + size)
-        signal = np.array((positions, t, t, x, x, np.frombuffer(breaks, np.bool_)), np.float64)
+        signal = np.empty((GAP + 1, (merged := chart.signal.shape[1]) + size))
+        signal[:, :merged], raw = chart.signal, signal[:, merged:]
+        raw[POSITION] = np.arange(chart.end, chart.end + size, dtype=np.float64)
+        raw[TIME] = raw[LAST_TIME] = np.frombuffer(times)[:size]
+        raw[LOW] = raw[HIGH] = np.frombuffer(values)[:size]
+        raw[GAP] = np.frombuffer(breaks, np.bool_)
         measures = (
             np.frombuffer(data).reshape(-1, len(table)).T
             for data, table in ((entropy, chart.entropy), (apen, chart.apen))
         )
-        later = Chart(chart.end + size, chart.tau_min, signal, *measures)
-        return chart.then(later).thinned(self._even)
+        later = Chart(chart.end + size, chart.tau_min, NOTHING.signal, *measures)
+        return chart.then(later)._replace(signal=signal).thinned(self._even)
 
     def note(
         self, history: History, times: Floats, origin: int, blocks: Blocks, first_rbar: int
