@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tauwatch.adapters.tail import Kin, is_rotation, kinship, short_name
-from tauwatch.adapters.tail.finder import Finder
+from tauwatch.adapters.tail.finder import LIVE_FOR, Finder
 
 FILES = ["a.csv", "b.dat", "c[1].csv", ".h.csv", "p.png", "x/a.csv", "x/y/a.csv", "z/d.csv.part"]
 
@@ -111,3 +111,20 @@ def test_file_that_a_share_hides_for_a_moment_is_found_again(tmp_path, monkeypat
         patch.setattr(Path, "stat", flaky)
         assert finder.poll(1, set()) == {path: None}
     assert finder.poll(100, set())[path]
+
+
+def test_a_file_is_looked_at_in_every_poll_only_for_a_while_after_it_changes(tmp_path):
+    paths = [tmp_path / f"{number}.csv" for number in range(640)]
+    for path in paths:
+        path.touch()
+    finder, now = Finder(tmp_path), paths[-1].stat().st_mtime + 2 * LIVE_FOR
+
+    def noticed(at, polls):
+        with paths[0].open("a") as file:
+            file.write("1\n")
+        return any(paths[0] in finder.poll(at, set()) for _ in range(polls))
+
+    finder.poll(now, set())
+    assert noticed(now, 11)
+    assert all(noticed(now + LIVE_FOR - 1, 1) for _ in range(3))
+    assert not all(noticed(now + (2 * hour + 3) * LIVE_FOR, 1) for hour in range(3))

@@ -1,5 +1,6 @@
 """The files that a path or glob stands for, and which of them change, at little cost."""
 
+import math
 import os
 import stat
 from collections import deque
@@ -14,6 +15,7 @@ from tauwatch.adapters.tail.kinship import WILD
 
 # A folder's time stamp is coarse, and on a share it may be cached or not kept at all.
 RELIST_AFTER = (2.5, 60.0)
+LIVE_FOR = 3600.0  # seconds after a change that a file is looked at in every poll
 # What lies about in data folders, and what transfers write before they rename it.
 STRAYS = (
     *(".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".svg", ".pdf", ".doc", ".docx"),
@@ -28,20 +30,20 @@ class _Rota:
 
     def __init__(self, few: int) -> None:
         self._few = few
-        self._recent: dict[Path, None] = {}
+        self._recent: dict[Path, float] = {}  # with when each stops being so
         self._round: deque[Path] = deque()
 
-    def changed(self, path: Path) -> None:
+    def changed(self, path: Path, until: float = math.inf) -> None:
         self._recent.pop(path, None)
-        self._recent[path] = None
+        self._recent[path] = until
         if len(self._recent) > self._few // 2:
             del self._recent[next(iter(self._recent))]
 
-    def due(self, everything: Iterable[Path]) -> set[Path]:
+    def due(self, everything: Iterable[Path], now: float) -> list[Path]:
         if not self._round:
             self._round.extend(everything)
-        turn = (self._round.popleft() for _ in range(min(self._few, len(self._round))))
-        return {*self._recent, *turn}
+        turn = [self._round.popleft() for _ in range(min(self._few, len(self._round)))]
+        return turn + [path for path, until in self._recent.items() if now < until]
 
 
 @dataclass(slots=True)
@@ -66,6 +68,7 @@ class Finder:
         self._folders: dict[Path, _Folder] = {}
         self._file_rota, self._folder_rota = _Rota(64), _Rota(16)
         self._changes: dict[Path, Stamp | None] = {}
+        self._polled = False
         self.files: dict[Path, Stamp] = {}
         self.errors: dict[Path, str] = {}  # folders that cannot be listed
 
@@ -81,23 +84,28 @@ class Finder:
         """The files that are new or changed, oldest first; None for those that have gone."""
         if self._root not in self._folders and os.path.isdir(self._root):  # noqa: PTH112
             self._folders[self._root] = _Folder(self._widened({0}))
-        folders = self._folder_rota.due(self._folders) | {path.parent for path in pinned}
+        folders = {*self._folder_rota.due(self._folders, now), *(path.parent for path in pinned)}
         unlisted = [self._root, *(folders - {self._root})]
         while unlisted:
             unlisted += self._list(unlisted.pop(), now)
-        for path in (self._file_rota.due(self.files) | pinned) & self.files.keys():
-            self.look(path)
+        for path in {*self._file_rota.due(self.files, now), *pinned}:
+            if path in self.files:
+                self.look(path)
         if self._root not in self._folders:
             self.look(self._root)
         changes = sorted(self._changes.items(), key=lambda item: item[1].modified if item[1] else 0)
         self._changes = {}
-        for path, _ in changes:
-            self._file_rota.changed(path)
+        for path, stamp in changes:
+            # What the first poll finds has not just changed: only its own time tells when it did.
+            when = stamp.modified if stamp and not self._polled else now
+            self._file_rota.changed(path, when + LIVE_FOR)
+        self._polled = True
         return dict(changes)
 
     def look(self, path: Path) -> None:
         """Look now, and for as long as the file is there, even if the pattern does not cover it."""
-        self.errors.pop(path, None)
+        if self.errors:
+            self.errors.pop(path, None)
         try:
             status = path.stat()
             stamp = Stamp.of(status) if stat.S_ISREG(status.st_mode) else None
@@ -105,13 +113,12 @@ class Finder:
             stamp = None
             if path == self._root and isinstance(error, PermissionError):
                 self.errors[path] = str(error.strerror)
-        if stamp != self.files.get(path):
-            self._changes[path] = stamp
         if stamp is None:
-            self.files.pop(path, None)
+            if self.files.pop(path, None):
+                self._changes[path] = None
             self._unlist(path)
-        else:
-            self.files[path] = stamp
+        elif stamp != self.files.get(path):
+            self._changes[path] = self.files[path] = stamp
 
     def _list(self, path: Path, now: float) -> list[Path]:
         """Bring one folder up to date, and return the folders newly found in it."""
