@@ -3,13 +3,17 @@
 import math
 import re
 from collections.abc import Collection, Sequence
+from itertools import compress, count
 
 from tauwatch.adapters.formats.profiles import JSON_LINES, LINE_PROTOCOL
 from tauwatch.adapters.formats.records import Records, Unreadable, is_line_protocol
+from tauwatch.adapters.formats.records.block import JOINED
 from tauwatch.adapters.formats.rejects import Rejects
 from tauwatch.adapters.formats.settings import ReadSettings
 from tauwatch.core.errors import UserError
 from tauwatch.core.samples import Rows
+
+AT_ONCE = 2000  # lines; more would fall out of the processor's cache
 
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _TAGGED_OR_TIMED = re.compile(r"^[^ ,]+,| \d{10,19}\s*$")
@@ -37,6 +41,7 @@ class RecordLines:
     ) -> None:
         self._records = records = Records(settings, text_columns)
         self._add = records.add_json if kind == JSON_LINES else records.add_line_protocol
+        self._ahead = records.json_ahead if kind == JSON_LINES else records.line_protocol_ahead
         self._wanted = wanted
         self.columns: dict[str, str] = {}  # those of the latest records, with their units
 
@@ -45,12 +50,9 @@ class RecordLines:
     ) -> tuple[list[Rows], float]:
         """The rows, and the time to pass as `previous` next."""
         self._records.previous = {} if math.isnan(previous) else {"": previous}
-        for number, line in enumerate(text.split("\n"), first_line):
-            if (line := line.strip()) and line[0] != "#":
-                try:
-                    self._add(line)
-                except Unreadable as error:
-                    rejects.add(error.reason, number, str(error))
+        lines = text.split("\n")
+        for start in range(0, len(lines), AT_ONCE):
+            self._add_lines(lines[start : start + AT_ONCE], first_line + start, rejects)
         found = [table.rows for table in self._records.take()]
         if found:
             self.columns = {
@@ -62,3 +64,15 @@ class RecordLines:
                     name: rows.columns[name] for name in rows.columns if name in self._wanted
                 }
         return [rows for rows in found if rows.columns], self._records.previous.get("", math.nan)
+
+    def _add_lines(self, lines: list[str], first_line: int, rejects: Rejects) -> None:
+        stripped = list(map(str.strip, lines))
+        is_record = [line and line[0] != "#" for line in stripped]
+        kept = list(compress(stripped, is_record))
+        numbers = compress(count(first_line), is_record)
+        for number, line, known in zip(numbers, kept, self._ahead(kept), strict=True):
+            if known is not JOINED:
+                try:
+                    self._add(line, "", -math.inf, known)
+                except Unreadable as error:
+                    rejects.add(error.reason, number, str(error))

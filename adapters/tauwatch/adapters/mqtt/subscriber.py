@@ -154,7 +154,7 @@ class Subscriber:
                 packet_ids.append(packet_id)
                 if not is_new(packet_id, raw_topic, payload or b"", flags & REDELIVERED):
                     continue
-            topic = raw_topic.decode(errors="backslashreplace")
+            topic = raw_topic.decode("utf-8", "backslashreplace")
             if not wanted(topic):
                 continue  # from a filter that was widened, or has been removed
             if flags & RETAINED:

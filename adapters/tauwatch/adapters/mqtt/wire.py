@@ -8,6 +8,7 @@ import socket
 import ssl
 import struct
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any, TypeAlias
 
 import paho.mqtt.client as paho
@@ -18,6 +19,7 @@ READ_SIZE = 100_000
 # Bits of a packet's first byte.
 RETAINED, QOS_1, REDELIVERED = 0x01, 0x02, 0x08
 _KIND_AND_QOS_2 = 0xF4
+_ACKNOWLEDGEMENT = struct.Struct("!BBH").pack
 _PING = b"\xc0\x00"
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
@@ -113,8 +115,7 @@ class Wire:
         return packets
 
     def acknowledge(self, packet_ids: Sequence[int]) -> None:
-        for packet_id in packet_ids:
-            self._unsent += struct.pack("!BBH", paho.PUBACK, 2, packet_id)
+        self._unsent += b"".join(map(_ACKNOWLEDGEMENT, repeat(paho.PUBACK), repeat(2), packet_ids))
 
     def ping(self) -> None:
         self._unsent += _PING

@@ -3,12 +3,14 @@
 import hashlib
 import logging
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from threading import Event, Timer
 
+from tauwatch.adapters.formats.records.block import Known
 from tauwatch.adapters.formats.records.payloads import Payloads
 from tauwatch.adapters.mqtt import Batch, Subscriber
-from tauwatch.core.samples import Reject
+from tauwatch.core.samples import Reject, Series
 from tauwatch.monitor.logs import RateLimited
 from tauwatch.monitor.sources.contract import Delivery, SourceHealth
 from tauwatch.monitor.sources.mqtt_settings import MqttSourceSettings, combine
@@ -41,12 +43,14 @@ class _Decoder:
         )
 
     def delivery(self, batch: Batch) -> Delivery:
-        add = self.payloads.add
-        for topic, payload, arrived in batch.messages:
-            if payload.startswith(self.mark):
-                continue
+        add, mark = self.payloads.add, self.mark
+        messages = [each for each in batch.messages if not each[1].startswith(mark)]
+        ahead: Sequence[Known] = [None] * len(messages)
+        with suppress(Exception):  # one by one, a fault costs only its own message
+            ahead = self.payloads.ahead([x[0] for x in messages], [x[1] for x in messages])
+        for (topic, payload, arrived), known in zip(messages, ahead, strict=True):
             try:
-                add(topic, payload, arrived)
+                add(topic, payload, arrived, known)
             except Exception as error:
                 # The broker would send it again after each restart, and hold up every other feed.
                 detail = (
@@ -54,9 +58,15 @@ class _Decoder:
                 )
                 batch.rejects.append(Reject("decoder_fault", detail))
         tables, rejects = self.payloads.take()
-        series = []
-        for table in tables:
-            series += self.selection.apply(table.topic, table.rows, table.arrived)
+        series: list[Series] = []
+        selection = self.selection
+        for each in tables:
+            if selection.text_columns:
+                series += selection.apply(each.topic, each.rows, each.arrived)
+            else:
+                series += selection.series(
+                    each.topic, each.names, each.columns, each.units, each.times, each.arrival
+                )
         rejects += batch.rejects + self.selection.take_rejects()
         return Delivery(series, batch.positions, rejects, batch.backlog)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -109,8 +109,9 @@ class Selection:
                 times = [arrived] * count if isinstance(first, list) else np.full(count, arrived)
             else:
                 times = arrived
+        table = list(rows.columns), list(rows.columns.values()), rows.units, times, arrival
         if not self.text_columns:
-            return self._series(prefix, rows, times, arrival, None)
+            return self.series(prefix, *table)
         series = []
         groups = self._rows.group(prefix, rows, count)
         untimed_table = rows.times is None and not isinstance(first, list)
@@ -119,7 +120,7 @@ class Selection:
             kept, blank = groups.get(group, []), gaps.get(group, [])
             some = None if len(kept) == count else sorted(kept + blank)
             name = f"{prefix}/{group}" if group else prefix
-            series += self._series(name, rows, times, arrival, some, blank)
+            series += self.series(name, *table, some, blank)
         return series
 
     def take_rejects(self) -> list[Reject]:
@@ -143,15 +144,18 @@ class Selection:
             if (key, pattern) not in self._used
         ]
 
-    def _series(
+    def series(
         self,
         prefix: str,
-        rows: Rows,
+        names: Sequence[str],
+        columns: Sequence[Numbers],
+        units: Mapping[str, str] | None,
         times: Numbers | None,
         arrival: bool,
-        kept: list[int] | None,
+        kept: list[int] | None = None,
         blank: Sequence[int] = (),
     ) -> list[Series]:
+        """What `apply` comes to once the rows are chosen, or where no setting chooses any."""
         if self._remembered > MEMORY:
             self._plans.clear()
             self._owners.clear()
@@ -163,7 +167,8 @@ class Selection:
         if index is not None and times is not None:
             times = np.asarray(times)[index]
         series = []
-        for column, values in rows.columns.items():
+        for place, column in enumerate(names):
+            values = columns[place]
             try:
                 plan = plans[column]
             except KeyError:
@@ -172,8 +177,8 @@ class Selection:
                 continue
             if plan.clash:
                 detail = f"another column is named {plan.feed!r} too; rename or exclude one"
-                place = safe_name(f"{prefix}/{column}")
-                self._rejects.add("name_clash", f"{place}: {detail}", len(kept or values))
+                whole = safe_name(f"{prefix}/{column}")
+                self._rejects.add("name_clash", f"{whole}: {detail}", len(kept or values))
                 continue
             if index is not None:
                 values = np.asarray(values, np.float64)[index]
@@ -183,7 +188,7 @@ class Selection:
                     continue  # a field that only the other rows have
             if plan.screened:
                 values = plan.screen(values)
-            unit = rows.units.get(column, "")
+            unit = units.get(column, "") if units else ""
             series.append(Series(plan.feed, times, values, arrival, unit and safe_name(unit)))
         return series
 

@@ -2,7 +2,10 @@
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import repeat
+from typing import Any, TypeAlias
 
 import msgspec
 
@@ -11,6 +14,11 @@ from tauwatch.core.samples import ABSENT, BLANK
 MOST_FIELDS = 2000
 DEEPEST = 16
 LONGEST_NAME = 1000
+FEWEST_ALIKE = 8  # records, for it to pay to read them a column at a time
+
+Places: TypeAlias = Sequence[int]
+Object: TypeAlias = dict[str, Any]
+Time: TypeAlias = float | list[float] | None
 
 NUMBER = re.compile(
     r"[+-]?+(?:(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:e[+-]?+[0-9]++)?+|nan|inf(?:inity)?+)",
@@ -30,11 +38,51 @@ class Block(msgspec.Struct, gc=False):
     """Rows with the same fields. Most messages give one block of one row."""
 
     names: tuple[str, ...]
-    rows: Sequence[Sequence[float]]
-    times: list[float] | None
-    text: dict[str, str] | None = None  # the same for every row
+    columns: Sequence[Sequence[float]]
+    times: Sequence[float] | None
+    text: Mapping[str, str | list[str]] | None = None  # the same for every row, or for each
     units: dict[str, str] | None = None
     series: str = ""  # blocks of different series share no name
+    apart: bool = False  # a list of samples, to be joined only to rows of the very same fields
+
+    def text_columns(self) -> dict[str, list[str]]:
+        count = len(self.columns[0])
+        cells = (self.text or {}).items()
+        return {name: [each] * count if isinstance(each, str) else each[:] for name, each in cells}
+
+    def each_row(self) -> Iterator["Block"]:
+        text = self.text_columns()
+        return map(
+            Block,
+            repeat(self.names),
+            zip(*map(zip, self.columns), strict=True),
+            repeat(None) if self.times is None else zip(self.times),
+            map(dict, map(zip, repeat(text), zip(*text.values(), strict=True)))
+            if text
+            else repeat(None),
+        )
+
+    def backwards(self) -> "Block":
+        return msgspec.structs.replace(
+            self,
+            columns=[column[::-1] for column in self.columns],
+            times=self.times and self.times[::-1],
+            text={name: cells[::-1] for name, cells in self.text_columns().items()},
+        )
+
+
+JOINED = Block((), (), None)
+"""Stands for a record whose row is in the block of an earlier one."""
+
+Known: TypeAlias = Block | Object | None
+"""What reading ahead made of a record: its rows, its decoded JSON, or nothing."""
+
+
+def join(found: list[Known], places: Places, block: Block) -> None:
+    """Let one block stand for the records at these places."""
+    for place in places:
+        found[place] = JOINED
+    found[places[0]] = block
 
 
 def check_names(names: Collection[str], path: str = "") -> None:
@@ -66,6 +114,17 @@ def number(value: object, otherwise: float = ABSENT) -> float:
     if type(value) is str and NUMBER.fullmatch(value := value.strip()):
         return float(value)
     return otherwise
+
+
+def numbers(values: list[Any], otherwise: float = ABSENT) -> list[float]:
+    """`number` of each. A list of floats is given back itself."""
+    kinds = set(map(type, values))
+    if kinds == {float}:
+        return values
+    if kinds <= {int, float}:
+        with suppress(OverflowError):
+            return list(map(float, values))
+    return list(map(number, values, repeat(otherwise)))
 
 
 def is_unit(text: str) -> bool:

@@ -12,6 +12,7 @@ from tauwatch.adapters.formats.times import is_bookkeeping
 from tauwatch.core.samples import ABSENT
 
 OVER_RANGE = (7999.0, -7999.0)
+KEYS = frozenset({"head", "properties"})  # a table has one of these
 
 
 class _Field(msgspec.Struct):
@@ -73,7 +74,7 @@ def blocks(document: dict[str, Any], clock: Clock, text_columns: tuple[str, ...]
         values = [math.nan if value in OVER_RANGE else value for value in values]
         text = about | text_of(dict(zip(names, row.vals, strict=True)), text_columns)
         times = None if clock.off else clock.each([row.time])
-        found.append(Block(feed_names, (values,), times, text, units))
+        found.append(Block(feed_names, list(zip(values)), times, text, units))
     return found
 
 

@@ -3,6 +3,8 @@
 import math
 import re
 from datetime import UTC, datetime, timedelta
+from itertools import repeat
+from operator import contains, sub
 from typing import Any
 
 from tauwatch.adapters.formats import stamps, times
@@ -12,12 +14,13 @@ from tauwatch.adapters.formats.rejects import quoted
 from tauwatch.adapters.formats.settings import ReadSettings
 
 YEAR = 365 * 86400
+_EPOCH, _DAY = datetime(1970, 1, 1), timedelta(days=1)
 _DOTTED = re.compile(r"\d\d?\. ?\d\d?\.")
 
 
 def _epoch_counts(values: list[Any]) -> list[float] | None:
     """The seconds of a list of plain counts in one unit, which is judged by its extremes."""
-    if len(values) < 2 or not {int, float}.issuperset(map(type, values)):
+    if not {int, float}.issuperset(map(type, values)):
         return None
     low, high = min(values), max(values)
     ticks, may_be_dates = times.epoch_ticks(low), low < 21e10 and high >= 19e10
@@ -61,9 +64,17 @@ class Clock:
         self.previous = found
         return found
 
+    def column(self, values: list[Any]) -> list[float] | None:
+        """`seconds` of each, if there is a quick way and none depends on the time before it."""
+        if self._format is not None or len(values) < 2:
+            return None
+        return self._iso(values) if type(values[0]) is str else _epoch_counts(values)
+
     def each(self, values: list[object]) -> list[float] | None:
-        if self._format is None and (counted := _epoch_counts(values)):
-            return counted
+        if quick := self.column(values):
+            if type(values[0]) is str:
+                self.previous = quick[-1]
+            return quick
         found = [seconds for value in values if (seconds := self.seconds(value)) is not None]
         return found if 0 < len(found) == len(values) else None
 
@@ -93,6 +104,23 @@ class Clock:
                 return time
         return self.read(texts[0]) if texts else None
 
+    def _iso(self, texts: list[str]) -> list[float] | None:
+        try:
+            moments = list(map(datetime.fromisoformat, texts))
+            origin = _EPOCH.replace(tzinfo=UTC) if moments[0].tzinfo else _EPOCH
+            spans = map(sub, moments, repeat(origin))  # raises if only some name a zone
+            if self.zoned and not origin.tzinfo:
+                offsets = list(map(self._zone.utcoffset, moments))
+                if offsets != list(map(self._zone.utcoffset, map(sub, moments, repeat(-_DAY)))):
+                    return None  # the clocks are about to change
+                spans = map(sub, spans, offsets)
+            seconds = list(map(timedelta.total_seconds, spans))
+        except (ValueError, TypeError, OverflowError):
+            return None
+        # Digits alone may be a count, and `seconds` alone knows what to make of 1970.
+        dated = all(map(contains, texts, repeat("-")))
+        return seconds if dated and min(seconds) >= YEAR else None
+
     def _spelt(self, text: str) -> float | None:
         if not text or stamps.is_time_of_day(text) or NUMBER.fullmatch(text):
             return None
@@ -116,5 +144,5 @@ class Clock:
         micros, in_utc = stamp
         if in_utc:
             return micros / stamps.MICROS
-        wall = datetime(1970, 1, 1) + timedelta(microseconds=micros)
+        wall = _EPOCH + timedelta(microseconds=micros)
         return times.local_seconds(wall, self._zone, self.previous)

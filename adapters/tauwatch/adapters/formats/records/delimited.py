@@ -71,7 +71,7 @@ class Delimited:
                 time = self._clock.best([row[name] for name in timed])
                 times = [time] if isinstance(time, float) else None
                 text = {name: row[name] for name in self._text_columns if name in row}
-                found.append(Block(tuple(values), [list(values.values())], times, text))
+                found.append(Block(tuple(values), list(zip(values.values())), times, text))
         return found
 
     def _numbered(self, cells: list[str]) -> tuple[str, ...]:

@@ -8,14 +8,18 @@ from itertools import pairwise
 from typing import Any, Literal, TypeAlias
 
 from tauwatch.adapters.formats.records import keys
+from tauwatch.adapters.formats.records.alike import Alike
 from tauwatch.adapters.formats.records.block import (
     DEEPEST,
     MOST_FIELDS,
     Block,
+    Object,
+    Time,
     Unreadable,
     as_text,
     check_names,
     number,
+    numbers,
     too_deep,
     too_many_fields,
 )
@@ -25,8 +29,6 @@ from tauwatch.adapters.formats.rejects import quoted
 from tauwatch.core.samples import ABSENT
 
 Arrays: TypeAlias = Literal["samples", "channels"] | None
-Object: TypeAlias = dict[str, Any]
-Time: TypeAlias = float | list[float] | None
 
 SHORTEST_BATCH = 10  # a shorter list of numbers may as well be three phases or axes
 
@@ -49,7 +51,8 @@ class _Record:
             return self.time if len(self.time) == count else None
         if self.time is None or not (self.step or count == 1):
             return None
-        return [self.time + index * (self.step or 0) for index in range(count)]
+        start, step = self.time, self.step or 0
+        return [start + index * step for index in range(count)]
 
 
 class Nested:
@@ -60,6 +63,7 @@ class Nested:
         self._text_columns = text_columns
         self._arrays = arrays
         self._shapes = keys.Shapes(clock, text_columns, keep_metadata)
+        self.alike = Alike(clock, self._shapes, text_columns, self._time)
         self._blocks: list[Block] = []
         self.unclear: Unreadable | None = None  # why a part of the last document was left out
 
@@ -89,11 +93,9 @@ class Nested:
                 value = holder[key]
                 if type(value) is not float and (value := number(value)) is ABSENT:
                     break
-                row.append(value)
+                row.append((value,))
             else:
-                self._blocks.append(
-                    Block(shape.names, (row,), None if time is None else [time], text)
-                )
+                self._blocks.append(Block(shape.names, row, None if time is None else [time], text))
                 return
         record = _Record(time, text)
         self._members(holder, path, shape, record, depth)
@@ -153,14 +155,20 @@ class Nested:
         batch = _is_batch(name)
         path = _inside(name.rpartition("/")[0] if batch else name)
         check_names(set().union(*objects), path)
-        shapes = [self._shapes.of(path, each) for each in objects]
-        stamps = list(map(self._time, objects, shapes))
+        stamps: Sequence[Time]
+        if alike := self.alike.block(objects, path, depth + 1):
+            shapes = [self._shapes.of(path, objects[0])] * len(objects)
+            stamps = alike.times or [None] * len(objects)
+            self._time(objects[-1], shapes[0])  # for the clock to go on from
+        else:
+            shapes = [self._shapes.of(path, each) for each in objects]
+            stamps = list(map(self._time, objects, shapes))
         order = _oldest_first(stamps)
         labels = keys.labels_of(objects[0])
         if not set(labels).isdisjoint(self._text_columns):
             labels = []  # split_by or where tells them apart
-        numbers = [key for key in shapes[0].keys if number(objects[0][key]) is not ABSENT]
-        value = "v" if set(numbers) - set(shapes[0].hints) == {"v"} else "value"  # or else volts
+        numeric = [key for key in shapes[0].keys if number(objects[0][key]) is not ABSENT]
+        value = "v" if set(numeric) - set(shapes[0].hints) == {"v"} else "value"  # or else volts
         if labels and all(value in each and type(each.get(labels[0])) is str for each in objects):
             for index in order:
                 each = objects[index]
@@ -173,6 +181,9 @@ class Nested:
             self._channels(objects, name, record, depth)
         elif label := _mixed_by(labels, objects, stamps):
             self._leave_out(name, f'holds several series; set split_by = "{label}"')
+        elif alike and (alike.times or record.time is None):
+            alike.text = {**record.text, **(alike.text or {})}
+            self._blocks.append(alike if order.step > 0 else alike.backwards())
         else:
             spread = record.times(len(objects))
             for index in order:
@@ -187,8 +198,7 @@ class Nested:
         ):
             self._channels(values, name, record, depth)
         elif self._holds_samples(name, record, len(values)):
-            rows = [(x if type(x) is float else number(x, math.nan),) for x in values]
-            self._add((name,), rows, record.times(len(rows)), record)
+            self._add((name,), [numbers(values, math.nan)], record.times(len(values)), record)
         else:
             self._leave_out(
                 name, 'may hold samples or channels; set arrays = "samples" or "channels"'
@@ -199,17 +209,18 @@ class Nested:
         width = len(rows[0])
         if width > MOST_FIELDS:
             raise too_many_fields()
-        if any(len(row) != width for row in rows):
+        if len(set(map(len, rows))) > 1:
             self._leave_out(name, "has rows of unequal length")
             return
         first = int(self._starts_with_time(rows[0]))
         if not (first or self._holds_samples(name, record, len(rows))):
             self._leave_out(name, 'may not hold samples; if it does, set arrays = "samples"')
             return
-        times = self._clock.each([row[0] for row in rows]) if first else record.times(len(rows))
+        columns = list(map(list, zip(*rows, strict=True)))
+        times = self._clock.each(columns[0]) if first else record.times(len(rows))
         names = tuple(f"{_inside(name)}{index}" for index in range(first, width))
-        values = [[number(value) for value in row[first:]] for row in rows]
-        if any(value is not ABSENT for row in values for value in row):
+        values = list(map(numbers, columns[first:]))
+        if any(value is not ABSENT for column in values for value in column):
             self._add((name,) if len(names) == 1 else names, values, times, record)
 
     def _holds_samples(self, name: str, record: _Record, count: int) -> bool:
@@ -248,19 +259,22 @@ class Nested:
         if record.fields:
             time = max(record.time) if isinstance(record.time, list) else record.time
             times = None if time is None else [time]
-            self._add(tuple(record.fields), [list(record.fields.values())], times, record)
+            self._add(tuple(record.fields), list(zip(record.fields.values())), times, record)
 
     def _add(
         self,
         names: tuple[str, ...],
-        rows: Sequence[Sequence[float]],
+        columns: Sequence[Sequence[float]],
         times: list[float] | None,
         record: _Record,
     ) -> None:
         check_names(names)
-        if times and _oldest_first(times).step < 0:
-            rows, times = rows[::-1], times[::-1]
-        self._blocks.append(Block(names, rows, times, record.text))
+        block = Block(names, columns, times, record.text)
+        if len(columns[0]) > 1:
+            block.apart = True
+            if times and _oldest_first(times).step < 0:
+                block = block.backwards()
+        self._blocks.append(block)
 
     def _leave_out(self, name: str, why: str) -> None:
         self.unclear = Unreadable("unclear_list", f"the list {quoted(name or '[…]')} {why}")
@@ -287,7 +301,7 @@ def _is_serial(ids: set[str]) -> bool:
     return all(re.fullmatch(r"\d+|[\da-f-]{20,}", each) for each in ids)
 
 
-def _mixed_by(labels: list[str], objects: list[Object], stamps: list[Time]) -> str | None:
+def _mixed_by(labels: list[str], objects: list[Object], stamps: Sequence[Time]) -> str | None:
     """The key that shows the objects to be of several sensors. An id may just count records."""
     for label in labels:
         values = {str(each.get(label)) for each in objects}

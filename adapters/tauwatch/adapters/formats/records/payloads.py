@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 
 from tauwatch.adapters.formats.reader import Reader
-from tauwatch.adapters.formats.records.block import NUMBER, Block, Unreadable, check_names
-from tauwatch.adapters.formats.records.buffer import Records, Table
+from tauwatch.adapters.formats.records.block import NUMBER, Block, Known, Unreadable, check_names
+from tauwatch.adapters.formats.records.buffer import Records
 from tauwatch.adapters.formats.records.delimited import Delimited
 from tauwatch.adapters.formats.records.line_protocol import is_line_protocol
 from tauwatch.adapters.formats.records.nested import Arrays
+from tauwatch.adapters.formats.records.table import Table
 from tauwatch.adapters.formats.rejects import quoted
 from tauwatch.adapters.formats.settings import ReadSettings
 from tauwatch.core.errors import UserError
@@ -43,12 +44,22 @@ class Payloads:
         self._bare = not columns
         self._rejects = Tally()
 
-    def add(self, topic: str, payload: bytes, arrived: float) -> None:
+    def ahead(self, topics: Sequence[str], payloads: Sequence[bytes]) -> list[Known]:
+        """What to pass to `add` as `known` with each, in order."""
+        if self._settings.encoding or not any(each[:1] == b"{" for each in payloads):
+            return [None] * len(payloads)
+        # Lists and text are not decoded twice, and an error for each would cost more than a null.
+        objects = [each if each[:1] == b"{" else b"null" for each in payloads]
+        return self._records.json_ahead(objects, topics)
+
+    def add(self, topic: str, payload: bytes, arrived: float, known: Known = None) -> None:
         if _ANNOUNCEMENT.match(topic) and not self._keep_metadata:
             return
         try:
-            if payload[:1] == b"{" and payload[-1:] == b"}" and not self._settings.encoding:
-                kind, found = "JSON", self._records.add_json(payload, topic, arrived)
+            if known or (
+                payload[:1] == b"{" and payload[-1:] == b"}" and not self._settings.encoding
+            ):
+                kind, found = "JSON", self._records.add_json(payload, topic, arrived, known)
             elif self._bare and _BARE.fullmatch(payload):
                 block = Block(("",), ((float(payload),),), None)
                 kind, found = "numbers", self._records.add([block], topic, arrived)
@@ -81,7 +92,7 @@ class Payloads:
         if text.lstrip()[0] in "{[" or _QUOTED.fullmatch(text):
             return "JSON", records.add_json(text, topic, arrived)
         if self._bare and all(map(NUMBER.fullmatch, lines)):
-            block = Block(("",), [(float(line),) for line in lines], None)
+            block = Block(("",), [list(map(float, lines))], None, apart=len(lines) > 1)
             return "numbers", records.add([block], topic, arrived)
         if "=" in lines[0] and is_line_protocol(lines[0]):
             return "line protocol", records.add_line_protocol(text, topic, arrived)

@@ -50,10 +50,9 @@ def blocks(pack: list[Any], text_columns: tuple[str, ...]) -> list[Block]:
         name = base["bn"] + name
         check_names((name,))
         seconds = to_seconds(time) if time >= ABSOLUTE else None
-        rows = ((value + offset if offset else value,),)
+        columns = ((value + offset if offset else value,),)
         times = None if seconds is None else [seconds]
         text = text_of(record, text_columns) if text_columns else None
-        found.append(
-            (time, Block((name,), rows, times, text, {name: unit} if is_unit(unit) else None, name))
-        )
+        units = {name: unit} if is_unit(unit) else None
+        found.append((time, Block((name,), columns, times, text, units, name)))
     return [block for _, block in sorted(found, key=lambda pair: pair[0])]

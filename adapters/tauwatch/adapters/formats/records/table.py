@@ -1,0 +1,80 @@
+"""Consecutive records of one series, gathered into columns."""
+
+from typing import Any
+
+import msgspec
+
+from tauwatch.adapters.formats.records.block import Block
+from tauwatch.core.samples import ABSENT, Rows
+
+SPARSEST = 4  # a table is at most this many times wider than any of its records
+
+
+class Table(msgspec.Struct, gc=False):
+    """Of few objects, since a fleet of devices makes one for each message."""
+
+    topic: str
+    names: tuple[str, ...]
+    columns: list[Any]  # lists; or arrays, in a table that is never extended
+    times: Any
+    arrival: bool  # the rows carry no time, so `times` tells when they came
+    text: dict[str, list[str]] | None
+    units: dict[str, str] | None
+    narrowest: int = 0
+
+    @property
+    def rows(self) -> Rows:
+        columns = dict(zip(self.names, self.columns, strict=True))
+        return Rows(
+            None if self.arrival else self.times, columns, self.text or {}, self.units or {}
+        )
+
+    @property
+    def arrived(self) -> list[float] | None:
+        return self.times if self.arrival else None
+
+    def extend(self, block: Block, arrived: float) -> bool:
+        """False if the block does not belong in this table."""
+        count, text = len(block.columns[0]), self.text
+        if self.arrival is not (block.times is None):
+            return False
+        if (block.text or text) and (text or {}).keys() != (block.text or {}).keys():
+            return False
+        if block.names == self.names:
+            any(map(list.extend, self.columns, block.columns))
+        elif not self._widen(block):
+            return False
+        self.times += block.times or [arrived] * count
+        if text:
+            for name, cells in block.text_columns().items():
+                text[name] += cells
+        return True
+
+    def _widen(self, block: Block) -> bool:
+        narrowest = min(self.narrowest, len(block.names))
+        if block.apart or len(self.names) > SPARSEST * narrowest:
+            return False
+        names = tuple(dict.fromkeys(self.names + block.names))
+        if len(names) > SPARSEST * narrowest:
+            return False
+        for _ in range(len(self.names), len(names)):
+            self.columns.append([ABSENT] * len(self.times))
+        self.names, self.narrowest = names, narrowest
+        if block.units:
+            self.units = (self.units or {}) | block.units
+        given = dict(zip(block.names, block.columns, strict=True))
+        absent = [ABSENT] * len(block.columns[0])
+        for name, column in zip(names, self.columns, strict=True):
+            column += given.get(name, absent)
+        return True
+
+
+def table_of(topic: str, block: Block, arrived: float) -> Table:
+    columns = []
+    for column in block.columns:  # for the usual few, cheaper than a comprehension
+        columns.append([*column])
+    times = [*block.times] if block.times else [arrived] * len(columns[0])
+    text = block.text_columns() if block.text else None
+    return Table(
+        topic, block.names, columns, times, not block.times, text, block.units, len(columns)
+    )
