@@ -22,7 +22,7 @@ from tauwatch.core.samples import Numbers, Reject, Rows
 
 PIECE = 1 << 20  # bytes
 # Each column costs some calls in each piece, so a wide file's pieces are larger.
-LINES_IN_PIECE, LARGEST_PIECE = 16_384, 6 << 20
+LINES_IN_PIECE, LARGEST_PIECE = 65_536, 6 << 20
 MOST_EXPANSION = 300  # of gzip, beyond the first pieces; tables of numbers reach about 20
 _PIECES_OF_ANY_EXPANSION = 64
 
