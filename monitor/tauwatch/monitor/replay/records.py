@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
@@ -21,6 +21,8 @@ from tauwatch.monitor.sources.selection import Selection, SelectionSettings
 
 MOST_FEEDS = 20_000
 NAMES_SHOWN = 30
+# In samples: a shorter series costs less than its hand-over, and a task holds up to so many.
+SHORTEST_HANDED_OVER, TASK = 2000, 65_536
 
 Make = Callable[[str, FeedSettings, int], Replay]
 
@@ -79,6 +81,11 @@ def _in_time_order(job: Job, orders: DateOrders) -> Sequence[Path]:
     return sorted(job.paths, key=starts.__getitem__)
 
 
+def _push(task: list[tuple[Replay, Series]]) -> None:
+    for replay, series in task:
+        replay.push(series)
+
+
 class _Record:
     def __init__(
         self, job: Job, workers: Executor, progress: Callable[[int], None], make: Make
@@ -88,7 +95,7 @@ class _Record:
         self.orders = DateOrders()
         self._selection = Selection(job.selection)
         self._replays: dict[str, Replay] = {}
-        self._pushing: Iterator[None] = iter(())  # going through it waits for the workers
+        self._pushing: dict[Replay, Future[None]] = {}
         self._paths: list[str] = []
         self._headers: list[Header] = []
         self._seen: set[str] = set()
@@ -110,7 +117,7 @@ class _Record:
                 self._count(path, [*rejects, *self._selection.take_rejects()])
 
     def finish(self) -> Outcome:
-        list(self._pushing)
+        self._wait_for(self._replays.values())
         file, headers = self._paths[0], self._headers
         shared = {
             "file": file,
@@ -141,12 +148,26 @@ class _Record:
         series = [
             each for each in series if each.feed in self._replays or filled(each.values).any()
         ]
-        replays = [self._replay_of(each, len(series)) for each in series]
-        list(self._pushing)
-        # Long series are analysed while the next are read. Short ones cost less than a hand-over.
-        long = bool(series) and len(series[0].values) > 2000
-        spread = self._workers.map if long else map
-        self._pushing = spread(lambda replay, each: replay.push(each), replays, series)
+        if series:
+            self._spread([(self._replay_of(each, len(series)), each) for each in series])
+
+    def _spread(self, work: list[tuple[Replay, Series]]) -> None:
+        """Series are analysed while the next are read. Each waits for its own feed alone."""
+        length = len(work[0][1].values)
+        step = max(TASK // max(length, 1), 1)
+        for start in range(0, len(work), step):
+            task = work[start : start + step]
+            replays = [replay for replay, _ in task]
+            self._wait_for(replays)
+            if length < SHORTEST_HANDED_OVER:
+                _push(task)
+            else:
+                self._pushing |= dict.fromkeys(replays, self._workers.submit(_push, task))
+
+    def _wait_for(self, replays: Iterable[Replay]) -> None:
+        for replay in replays:
+            if pushing := self._pushing.pop(replay, None):
+                pushing.result()
 
     def _replay_of(self, series: Series, width: int) -> Replay:
         if series.feed not in self._replays:

@@ -7,14 +7,10 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING
-
-from rich.console import Console
-from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+from typing import TYPE_CHECKING, Any
 
 from tauwatch.core import jit
 from tauwatch.core.text import printable
-from tauwatch.monitor.replay.printing import print_record
 from tauwatch.monitor.replay.records import Job, analyse
 from tauwatch.monitor.replay.summary import Replay
 
@@ -30,9 +26,7 @@ class _Abandoned(Exception):
 
 def run(jobs: Sequence[Job], as_json: bool, report: "Report | None" = None) -> bool:
     """Says whether all went well."""
-    console, failed, abandoned = Console(highlight=False), False, threading.Event()
-    if not console.is_terminal:
-        console.width = 200
+    show, failed, abandoned = _print_json if as_json else _table_printer(), False, threading.Event()
     cores = os.cpu_count() or 1
     with (
         jit.announcing(lambda: tell("compiling the numerical kernels; later runs skip this")),
@@ -52,17 +46,31 @@ def run(jobs: Sequence[Job], as_json: bool, report: "Report | None" = None) -> b
         for outcome in readers.map(lambda job: analyse(job, feed_workers, progress, make), jobs):
             if report:
                 report.take(outcome.feeds, [*outcome.notes, *outcome.errors])
-            if as_json:
-                for feed in outcome.feeds:
-                    print(json.dumps(feed, allow_nan=False), flush=True)
-            elif outcome.feeds:
-                print_record(outcome.feeds, console)
+            if outcome.feeds:
+                show(outcome.feeds)
             for line in (*outcome.notes, *outcome.errors):
                 tell(line)
             failed |= bool(outcome.errors)
         if report and report.write():
             tell(f"the report is in {report.target}")
     return not failed
+
+
+def _print_json(feeds: Sequence[dict[str, Any]]) -> None:
+    for feed in feeds:
+        print(json.dumps(feed, allow_nan=False), flush=True)
+
+
+def _table_printer() -> Callable[[Sequence[dict[str, Any]]], None]:
+    # Rich takes a while to import, and scripts that ask for JSON never need it.
+    from rich.console import Console
+
+    from tauwatch.monitor.replay.printing import print_record
+
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = 200
+    return lambda feeds: print_record(feeds, console)
 
 
 def tell(line: str) -> None:
@@ -75,6 +83,9 @@ def progress_bar(jobs: Sequence[Job]) -> Iterator[Callable[[int], None]]:
     if total < LONG_WORK_BYTES or not sys.stderr.isatty():
         yield lambda count: None
         return
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+
     columns = "Analysing", BarColumn(), DownloadColumn(), TimeRemainingColumn()
     console, above_bar = Console(stderr=True, soft_wrap=True), sys.stdout.isatty()
     with Progress(*columns, console=console, transient=True, redirect_stdout=above_bar) as bar:

@@ -1,6 +1,7 @@
 """One feed's replay, and what is told of it at the end."""
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,23 @@ from tauwatch.core.alert import Alert, fold_events
 from tauwatch.core.feed import Feed
 from tauwatch.core.patterns.arrow import gauge
 from tauwatch.core.results import Event, State
-from tauwatch.core.samples import Series
+from tauwatch.core.samples import Floats, Series
 from tauwatch.core.scale import LARGEST_BIN
 from tauwatch.core.settings import FeedSettings
 
 MOST_KEPT, MOST_KEPT_IN_RECORD = 2_000_000, 32_000_000
 # A record this reversed for this many windows gets a scale, even where chance is not ruled out.
 STEADY_RBAR, STEADY_WINDOWS = 0.9, 4
+
+
+def _count_and_mean(values: Floats) -> tuple[int, float]:
+    """Of the finite values."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        total = float(values.sum())
+    if len(values) and math.isfinite(total):
+        return len(values), total / len(values)
+    valid = values[np.isfinite(values)]
+    return len(valid), float((valid / len(valid)).sum())  # divided first, so it cannot overflow
 
 
 class Replay:
@@ -33,13 +44,11 @@ class Replay:
         values = np.asarray(series.values, np.float64)
         self._events += self.feed.push(series.times, values)
         self.unit = series.unit or self.unit
-        finite = np.isfinite(values)
-        valid = values if finite.all() else values[finite]
-        if len(valid):
-            self._count += len(valid)
-            share = len(valid) / self._count
-            # Divided first, so that the largest numbers cannot overflow.
-            self._mean = self._mean * (1 - share) + float((valid / self._count).sum())
+        count, mean = _count_and_mean(values)
+        if count:
+            self._count += count
+            share = count / self._count
+            self._mean = self._mean * (1 - share) + mean * share
 
     def alerts(self) -> list[Alert]:
         return fold_events(self.name, self._events, settings=dataclasses.asdict(self.feed.settings))
