@@ -7,7 +7,8 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from tauwatch.adapters.formats import cells, scanning, stamps
+from tables import read
+from tauwatch.adapters.formats import cells, large_blocks, scanning, stamps
 from tauwatch.adapters.formats.large_blocks import LargeBlock
 
 
@@ -78,3 +79,10 @@ def test_stamps_are_read_as_python_does():
             accepted += 1
             assert (found[0][0], found[1]) == stamps.parse(stamp.strip(), True), stamp
     assert accepted > 500
+
+
+def test_compiling_ahead_leaves_nothing_to_compile():
+    large_blocks.compile_kernels()
+    read("date,time,x,note\n" + "2024-01-31,12:00:00.5,1.5,ok\n2024-01-31,12:00:01,NA,\n" * 2000)
+    kernels = scanning.cut, scanning.joined, scanning.runs, scanning.begin_with, large_blocks.clocks
+    assert [len(each.signatures) for each in kernels] == [1] * len(kernels)

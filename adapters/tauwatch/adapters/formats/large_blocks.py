@@ -100,7 +100,7 @@ def regular_block(text: str, first_line: int, count: int, table: Table) -> Large
     first = table.split(line[0]) if (line := _FULL_LINE.search(text)) else []
     if not first or not table.has_width(first) or _may_have_comment(text, table):
         return None
-    block = _cut(text, first_line, count, len(first), table)
+    block = _cut(text, first_line, count, table.layout.delimiter, len(first), len(table.names))
     if block is None or not all(map(block.is_empty, range(len(table.names), len(first)))):
         return None
     plain = block.begins_with(table.witness, NUMERALS)
@@ -114,14 +114,16 @@ def regular_block(text: str, first_line: int, count: int, table: Table) -> Large
     return block
 
 
-def _cut(text: str, first_line: int, count: int, width: int, table: Table) -> LargeBlock | None:
-    delimiter = table.layout.delimiter
+def _cut(
+    text: str, first_line: int, count: int, delimiter: str, width: int, columns: int
+) -> LargeBlock | None:
+    """`width` is how many cells each line has, and `columns` how many the table has."""
     if delimiter == SPACES and (
         not text.isascii() or any(odd in text for odd in '"' + _SPACE_TO_PYTHON_ALONE)
     ):
         return None
     data = np.frombuffer(text.encode(), np.uint8)
-    shape = max(width, len(table.names)), min(count, len(data) // width)
+    shape = max(width, columns), min(count, len(data) // width)
     bounds, values = np.empty((*shape, 2), np.uint32), np.empty(shape)
     bounds[width:], values[width:] = 0, math.nan  # the columns that these rows leave out
     marks, lines = np.zeros(shape[0], np.uint8), np.empty(shape[1], np.uint32)
@@ -139,3 +141,11 @@ def _may_have_comment(text: str, table: Table) -> bool:
         mark[0] in text and (text.startswith(mark) or "\n" + mark in text)
         for mark in table.profile.comments
     ) or ("G" in text and SIGNATURE in text)
+
+
+def compile_kernels() -> None:
+    """Compile, or load from the cache, all that reading a large block needs."""
+    block = _cut("2024-01-31 12:00,1\n", 1, 1, ",", 2, 2)
+    assert block is not None
+    block.begins_with(0, NUMERALS)
+    block.micros([0], None)
