@@ -93,8 +93,8 @@ def test_an_old_database_is_backed_up_as_it_is_and_upgraded_by_the_daemon(
     database, add_migration, tmp_path
 ):
     with database.write() as connection:
-        positions.update(connection, "old", {"k": b"1"})
-    add_migration("op.execute(\"UPDATE positions SET source = 'a'\")")
+        positions.update(connection, "a", {"k": b"1", "old": b"2"})
+    add_migration("op.execute(\"DELETE FROM positions WHERE key = 'old'\")")
     with pytest.raises(UserError, match="older tauwatch"):
         Database.open(database.folder)
     assert back_up(database.folder, tmp_path).exists()
@@ -106,6 +106,7 @@ def test_an_old_database_is_backed_up_as_it_is_and_upgraded_by_the_daemon(
 def test_a_newer_database_is_refused(database, opening):
     with database.write() as connection:
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '0900'")
+        connection.exec_driver_sql(f"PRAGMA user_version = {schema.fingerprint(connection)}")
     with pytest.raises(UserError, match="newer tauwatch"):
         opening(database.folder)
 

@@ -105,7 +105,7 @@ def test_a_dead_http_server_is_replaced(settings):
 
 
 @pytest.mark.parametrize("damage_from", [0, 4096])
-def test_a_damaged_database_is_set_aside_and_files_are_read_again(settings, damage_from):
+def test_a_database_with_nothing_left_is_set_aside_and_files_are_read_again(settings, damage_from):
     write(settings, 0, 100)
     with Daemon(settings) as daemon:
         wait_for_count(daemon, 100)
@@ -120,7 +120,7 @@ def test_a_damaged_database_is_set_aside_and_files_are_read_again(settings, dama
     assert (settings.state / "instance").read_text() == instance
 
 
-def test_damage_that_shows_while_running_is_set_aside_too(settings):
+def test_damage_that_shows_while_running_is_mended_too(settings):
     write(settings, 0, 100)
     with Daemon(settings) as daemon:
         wait_for_count(daemon, 100)

@@ -283,10 +283,9 @@ def test_damage_inside_a_value_is_recognised(make, damage):
     rig = make()
     send(rig, 0, 10, positions={"at": b"10"})
     rig.query(damage)
-    with pytest.raises(UserError, match="damaged") as caught:
+    with pytest.raises(StoreError, match="damaged"):
         rig.restart()
         rig.positions()
-    assert isinstance(caught.value, StoreError) == ("positions" in damage)  # only that is set aside
 
 
 def test_feeds_past_the_limit_are_refused_and_known_ones_go_on(make, clock):

@@ -10,8 +10,8 @@ from collections.abc import Callable
 
 from tauwatch.adapters.metrics import Exposition, View
 from tauwatch.adapters.store import StoreError
-from tauwatch.adapters.store.database import set_aside
 from tauwatch.adapters.store.folder import claim, instance_id
+from tauwatch.adapters.store.salvage import salvage, take_over
 from tauwatch.adapters.systemd import Systemd
 from tauwatch.adapters.web import HttpSettings, WebServer
 from tauwatch.core import jit
@@ -160,9 +160,15 @@ class Daemon:
 
     def _serve_through_faults(self) -> None:
         """The database holds all that matters, so after a breakdown everything starts from it."""
-        last_breakdown = -math.inf
+        last_breakdown, damaged = -math.inf, False
+        if place := take_over(self._settings.state):
+            message = "finished replacing a damaged database, which is now in %s"
+            self._faults.note("database_damaged", message, place)
         while not self._stopping.is_set():
             try:
+                if damaged:
+                    self._mend()
+                    last_breakdown, damaged = time.monotonic(), False
                 with contextlib.ExitStack() as closing:
                     self._serve(Service(self._setup, self._faults, self._carry_on, closing))
             except StoreError as error:
@@ -171,11 +177,11 @@ class Daemon:
                     self._publish(View(storage_ok=False))
                     self._stopping.wait(1)
                     continue
-                if error.reason != "damaged" or time.monotonic() - last_breakdown < RELAPSE_SECONDS:
+                relapsed = damaged or time.monotonic() - last_breakdown < RELAPSE_SECONDS
+                if error.reason != "damaged" or relapsed:
                     raise
-                place = set_aside(self._settings.state)
-                message = "%s. It is now in %s, and a new database is begun"
-                self._faults.note("database_damaged", message, error, place)
+                log.error("%s. Recovering what can be read of it", error)
+                damaged = True
             except (UserError, Stopping):
                 raise
             except Exception:
@@ -183,6 +189,12 @@ class Daemon:
                     raise
                 self._faults.note("worker_died", "the pipeline failed; recovering", trace=True)
             last_breakdown, self._phase = time.monotonic(), "recovering"
+
+    def _mend(self) -> None:
+        tally = salvage(self._settings.state, self._carry_on)
+        place = take_over(self._settings.state)
+        message = "replaced the damaged database, which is now in %s. %s"
+        self._faults.note("database_damaged", message, place, tally)
 
     def _serve(self, service: Service) -> None:
         self._faults.write_settled("start")

@@ -1,13 +1,15 @@
 """The parts that live and die with one opening of the database."""
 
 import contextlib
+import functools
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from tauwatch.adapters.metrics import View
 from tauwatch.adapters.mqtt import Endpoint
-from tauwatch.adapters.store import Database
+from tauwatch.adapters.store import Database, soundness
 from tauwatch.monitor.alerting.desk import AlertDesk
 from tauwatch.monitor.alerting.notifier import Route, resolve_endpoints
 from tauwatch.monitor.config.settings import Settings
@@ -15,6 +17,7 @@ from tauwatch.monitor.pipeline.faults import Faults
 from tauwatch.monitor.pipeline.pipeline import Pipeline
 from tauwatch.monitor.pipeline.priming import check_archives
 from tauwatch.monitor.publishing import Publishing, destinations
+from tauwatch.monitor.sources.rereading import Rereading
 from tauwatch.monitor.sources.thread import Recipe, SourceThread, recipes, stop_all
 
 log = logging.getLogger(__name__)
@@ -51,9 +54,11 @@ class Service:
         settings = setup.settings
         self._faults = faults
         self._database = closing.enter_context(Database.create(settings.state))
+        soundness.check(self._database)
         self._desk = AlertDesk(self._database, settings.alerts, setup.endpoints)
         closing.callback(self._desk.close)
         self.pipeline = Pipeline(self._database, self._desk, settings, faults, carry_on)
+        self._desk.end_orphans(self.pipeline.views)
         self._publishing = Publishing(self._database, setup.instance_id, faults)
         closing.callback(self._publishing.close)
         self._recipes: dict[str, Recipe] = {}
@@ -82,14 +87,20 @@ class Service:
             or setup.recipes[feed.source].settings.drops(feed.name)
         )
         self._publishing.configure(setup.destinations)
+        ends: dict[str, dict[str, float | None]] = defaultdict(dict)
+        for feed in self.pipeline.views:
+            ends[feed.source][feed.name.removesuffix(f"@{feed.source}")] = feed.status.last_time
         for name, recipe in setup.recipes.items():
             if name not in self._threads:
                 log.info("watching %s", name)
+                build = functools.partial(Rereading, recipe.build, ends[name], recipe.is_broker)
                 self._threads[name] = SourceThread(
-                    name, recipe.build, self._database, self.pipeline.intake, self._faults
+                    name, build, self._database, self.pipeline.intake, self._faults
                 )
 
     def work(self) -> View:
+        if self._database.damage:
+            raise self._database.damage
         return self.pipeline.work([thread.view() for thread in self._threads.values()])
 
     def finish(self) -> View:

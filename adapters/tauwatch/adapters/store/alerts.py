@@ -1,12 +1,15 @@
 """Stored alerts. Every function works inside the caller's transaction."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
+import msgspec
 import sqlalchemy as sa
 
 from tauwatch.adapters.store.database import metadata
+from tauwatch.adapters.store.errors import reading
+from tauwatch.adapters.store.seal import Damaged, seal, unseal
 from tauwatch.core.alert import Alert
 from tauwatch.core.errors import UserError
 from tauwatch.core.results import Excerpt, Kind
@@ -46,6 +49,7 @@ _staleness = sa.Table(
     sa.Column("data", sa.LargeBinary, nullable=False),
 )
 
+_UNSEALED = b"\x86\xa7version"  # how the staleness began before it had a checksum
 _ORDER = sa.literal_column("alerts.rowid", sa.Integer)
 _BRIEF = [table.c[field.name] for field in fields(Alert) if field.name != "excerpt"]
 _CHANGING = ("message", "evidence", "updated_sample", "end_time", "end_sample", "end_message")
@@ -123,23 +127,22 @@ def acknowledge(
 def get(connection: sa.Connection, id_start: str) -> Alert:
     """The one alert whose id begins so, with its excerpt."""
     begins = table.c.id.between(id_start, id_start + "~")
-    rows = connection.execute(sa.select(*_BRIEF, table.c.excerpt).where(begins).limit(2)).all()
-    if not (rows and id_start):
+    found = _read(connection, sa.select(*_BRIEF, table.c.excerpt).where(begins).limit(2))
+    if not (found and id_start):
         raise UserError(f"no alert has the id {id_start!r}")
-    if len(rows) > 1:
+    if len(found) > 1:
         raise UserError(f"several ids begin with {id_start!r}: give more of it")
-    return _alert(rows[0])
+    return found[0]
 
 
 def by_id(connection: sa.Connection, ids: Collection[str]) -> dict[str, Alert]:
     """Those that exist, without excerpts."""
-    rows = connection.execute(sa.select(*_BRIEF).where(table.c.id.in_(ids)))
-    return {row.id: _alert(row) for row in rows}
+    found = _read(connection, sa.select(*_BRIEF).where(table.c.id.in_(ids)))
+    return {alert.id: alert for alert in found}
 
 
 def latest_unended(connection: sa.Connection, feed: str, kind: Kind) -> Alert | None:
-    row = connection.execute(_LATEST_UNENDED, {"feed": feed, "kind": kind}).first()
-    return _alert(row) if row else None
+    return next(iter(_read(connection, _LATEST_UNENDED, feed=feed, kind=kind)), None)
 
 
 def has_ended_at(connection: sa.Connection, feed: str, kind: Kind, sample: int) -> bool:
@@ -153,33 +156,39 @@ def standing(connection: sa.Connection, feeds: Collection[str] | None = None) ->
         latest = latest.where(table.c.feed.in_(feeds))
     latest = latest.group_by(table.c.feed, table.c.kind).correlate(None)
     query = sa.select(*(table.c[name] for name in Standing._fields)).where(_ORDER.in_(latest))
-    return [Standing(*row)._replace(kind=Kind(row.kind)) for row in connection.execute(query)]
+    with reading("alerts"):
+        return [Standing(*row)._replace(kind=Kind(row.kind)) for row in connection.execute(query)]
 
 
-def search(connection: sa.Connection, wanted: Filter, last: int | None = None) -> Iterator[Alert]:
+def search(connection: sa.Connection, wanted: Filter, last: int | None = None) -> list[Alert]:
     """Oldest first, without excerpts."""
     moment = sa.func.coalesce(table.c.time, table.c.recorded_time)
     query = sa.select(*_BRIEF).where(*_conditions(wanted, moment))
     if last is None:
-        return map(_alert, connection.execute(query.order_by(moment, _ORDER)))
-    newest = connection.execute(query.order_by(moment.desc(), _ORDER.desc()).limit(last)).all()
-    return map(_alert, reversed(newest))
+        return _read(connection, query.order_by(moment, _ORDER))
+    return _read(connection, query.order_by(moment.desc(), _ORDER.desc()).limit(last))[::-1]
 
 
 def latest(connection: sa.Connection, count: int, feed: str | None = None) -> list[Alert]:
     """The last to be stored first, without excerpts."""
     query = sa.select(*_BRIEF).order_by(_ORDER.desc()).limit(count)
-    rows = connection.execute(query if feed is None else query.where(table.c.feed == feed))
-    return [_alert(row) for row in rows]
+    return _read(connection, query if feed is None else query.where(table.c.feed == feed))
 
 
 def load_staleness(connection: sa.Connection) -> bytes | None:
+    """Empty if it is damaged."""
     saved: bytes | None = connection.scalar(sa.select(_staleness.c.data))
-    return saved
+    if saved is None or saved.startswith(_UNSEALED):
+        return saved
+    try:
+        return bytes(unseal(saved))
+    except Damaged:
+        return b""
 
 
 def save_staleness(connection: sa.Connection, data: bytes) -> None:
-    connection.execute(_staleness.insert().prefix_with("OR REPLACE"), {"id": 1, "data": data})
+    connection.execute(_staleness.delete())
+    connection.execute(_staleness.insert(), {"id": 1, "data": seal(data)})
 
 
 def _conditions(wanted: Filter, moment: sa.ColumnElement[Any]) -> Iterator[sa.ColumnElement[bool]]:
@@ -204,8 +213,15 @@ def _set(connection: sa.Connection, alert_id: str, **values: Any) -> None:
     connection.execute(_UPDATE, values | {"alert_id": alert_id})
 
 
+def _read(connection: sa.Connection, query: sa.Executable, **parameters: Any) -> list[Alert]:
+    with reading("alerts"):
+        return [_alert(row) for row in connection.execute(query, parameters)]
+
+
 def _alert(row: "sa.Row[*tuple[Any, ...]]") -> Alert:
-    values = row._asdict()
-    excerpt = values.pop("excerpt", None)
-    values["kind"] = Kind(row.kind)
-    return Alert(**values, excerpt=excerpt and Excerpt(**excerpt))
+    values = {str(name): value for name, value in row._asdict().items()}
+    try:
+        excerpt = msgspec.convert(values.pop("excerpt", None), Excerpt | None)
+    except msgspec.ValidationError:  # the alert can do without it
+        excerpt = None
+    return replace(msgspec.convert(values, Alert), excerpt=excerpt)

@@ -1,14 +1,13 @@
 """A copy of the database at one moment, made while the daemon goes on."""
 
 import contextlib
-import os
 import sqlite3
 import tempfile
 import time
 from pathlib import Path
 
 from tauwatch.adapters.store.database import Database, driver_of
-from tauwatch.adapters.store.folder import FILE_MODE
+from tauwatch.adapters.store.folder import FILE_MODE, sync
 from tauwatch.core.errors import UserError
 
 
@@ -25,9 +24,7 @@ def back_up(state: Path, target: Path) -> Path:
             _copy(database, draft)
             draft.chmod(FILE_MODE)
             draft.rename(target)
-        folder = os.open(target.parent, os.O_RDONLY)
-        os.fsync(folder)
-        os.close(folder)
+        sync(target.parent)
     except OSError as error:
         raise UserError(f"cannot write {target}: {error.strerror}") from None
     except sqlite3.Error as error:

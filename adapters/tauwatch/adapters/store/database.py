@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from tauwatch.adapters.store import schema
 from tauwatch.adapters.store.errors import StoreError, reading, reason_for
-from tauwatch.adapters.store.folder import FILE_NAME, make_file, make_folder, place_for_damage
+from tauwatch.adapters.store.folder import FILE_NAME, make_file, make_folder
 from tauwatch.core.errors import UserError
 
 metadata = MetaData()
@@ -20,11 +20,13 @@ metadata = MetaData()
 class Database:
     """Safe to share between threads. Get one from `create` or `open`."""
 
-    def __init__(self, folder: Path, *, read_only: bool, patience: float) -> None:
+    def __init__(
+        self, folder: Path, *, read_only: bool, patience: float, foreign_keys: bool = True
+    ) -> None:
         self.folder = folder
         self.path = folder / FILE_NAME
         self._read_only = read_only
-        self._patience = patience
+        self._patience, self._foreign_keys = patience, foreign_keys
         # SQLAlchemy begins no transaction of its own accord: `read` and `write` do.
         self.engine = create_engine(
             "sqlite://",
@@ -35,10 +37,11 @@ class Database:
         )
         self._writing = threading.Lock()
         self._writer: Connection | None = None
+        self.damage: StoreError | None = None  # that any thread has met
 
     @classmethod
     def create(cls, folder: Path) -> "Database":
-        """The daemon's database: made if it is absent, and upgraded if it is old."""
+        """The daemon's database: made if it is absent, checked, and upgraded if it is old."""
         database = cls(folder, read_only=False, patience=0.5)
         make_folder(folder)
         with contextlib.suppress(FileExistsError):
@@ -46,6 +49,7 @@ class Database:
         try:
             with database._explained(), contextlib.closing(database._connect()) as driver:
                 driver.execute("PRAGMA journal_mode = WAL")
+                database._check_structure(driver)
             with database.write() as connection:
                 schema.upgrade(connection, database.path)
         except BaseException:
@@ -134,10 +138,14 @@ class Database:
             isolation_level=None,
             check_same_thread=False,
         )
-        driver.execute(f"PRAGMA query_only = {self._read_only}")
-        with reading("schema"):  # this is the first statement to read it
-            driver.execute("PRAGMA synchronous = FULL")
-        driver.execute("PRAGMA foreign_keys = ON")
+        try:
+            with reading("schema"):
+                driver.execute(f"PRAGMA query_only = {self._read_only}")
+                driver.execute("PRAGMA synchronous = FULL")  # the first statement to read it
+        except BaseException:
+            driver.close()
+            raise
+        driver.execute(f"PRAGMA foreign_keys = {self._foreign_keys}")
         driver.execute("PRAGMA secure_delete = OFF")  # or the journal is written twice
         driver.execute(f"PRAGMA journal_size_limit = {32 << 20}")
         return driver
@@ -150,19 +158,34 @@ class Database:
             if (reason := reason_for(error)) is None:
                 raise
             cause = getattr(error, "orig", error)
-            raise StoreError(reason, f"cannot use {self.path}: {cause}") from None
+            raise self._noted(StoreError(reason, f"cannot use {self.path}: {cause}")) from None
+        except StoreError as error:
+            self._noted(error)
+            raise
+
+    def _noted(self, error: StoreError) -> StoreError:
+        if error.reason == "damaged":
+            self.damage = error
+        return error
+
+    def _check_structure(self, driver: sqlite3.Connection) -> None:
+        with reading("structure"):
+            (verdict,) = driver.execute("PRAGMA integrity_check(1)").fetchone()
+        if verdict != "ok":
+            raise StoreError("damaged", f"{self.path} is damaged: {verdict.splitlines()[-1]}")
+        try:
+            driver.executescript("BEGIN; PRAGMA user_version = 0; ROLLBACK")
+        except sqlite3.OperationalError as error:
+            # One byte of the header can forbid writing. Closing the file drops this process's
+            # locks on it, so it is not looked at otherwise.
+            if error.sqlite_errorcode == sqlite3.SQLITE_READONLY:
+                with self.path.open("rb") as file:
+                    if file.read(19)[18:] > b"\2":
+                        raise StoreError("damaged", f"{self.path} has a damaged header") from None
+            raise
 
 
 def driver_of(connection: Connection) -> sqlite3.Connection:
     """For the few statements that run at every commit, where SQLAlchemy's own cost would show."""
     driver: sqlite3.Connection = connection.connection.dbapi_connection  # type: ignore[assignment]
     return driver
-
-
-def set_aside(folder: Path) -> Path:
-    """Move a damaged database out of the way, and say where to."""
-    place = place_for_damage(folder)
-    for suffix in ("-wal", "-shm", ""):
-        with contextlib.suppress(FileNotFoundError):
-            (folder / f"{FILE_NAME}{suffix}").rename(place / f"{FILE_NAME}{suffix}")
-    return place

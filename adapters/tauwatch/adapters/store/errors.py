@@ -38,16 +38,10 @@ def reason_for(error: Exception) -> str | None:
 
 @contextlib.contextmanager
 def reading(what: str) -> Iterator[None]:
-    """SQLite does not notice a changed byte inside a value, but reading the value often does.
-
-    That is no proof of damage, so the database stays where it is, for a person to decide.
-    """
+    """SQLite does not notice a changed byte inside a value, but reading the value often does."""
     try:
         yield
-    except (ValueError, TypeError, SQLAlchemyError) as error:
+    except (ValueError, TypeError, SQLAlchemyError, sqlite3.Error) as error:
         if reason_for(error):
             raise
-        raise UserError(
-            f"cannot read the database's {what}, which may be damaged. Restore a backup, or move "
-            "the files tauwatch.db* out of the state folder to start afresh."
-        ) from error
+        raise StoreError("damaged", f"the database is damaged in its {what}") from error

@@ -60,7 +60,10 @@ def load(connection: Connection) -> list[tuple[FeedRecord, float]]:
 
 
 def last_id(connection: Connection) -> int:
-    query = "SELECT seq FROM sqlite_sequence WHERE name = 'feeds'"
+    query = (
+        "SELECT max(id) FROM (SELECT id FROM feeds"  # since no check covers SQLite's own count
+        " UNION ALL SELECT CAST(seq AS INTEGER) FROM sqlite_sequence WHERE name = 'feeds')"
+    )
     return connection.exec_driver_sql(query).scalar() or 0
 
 

@@ -92,6 +92,15 @@ def make_file(path: Path) -> None:
     path.chmod(FILE_MODE)
 
 
+def sync(folder: Path) -> None:
+    """Make the names in a folder outlast a power cut."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 def instance_id(folder: Path) -> str:
     """A random name for this state folder.
 

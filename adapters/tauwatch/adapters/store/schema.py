@@ -1,25 +1,35 @@
 """Which version the database has, and the way from an old one to this."""
 
+import zlib
 from pathlib import Path
 
-from sqlalchemy import Connection, inspect
+from sqlalchemy import Connection
 
 from tauwatch.adapters.store.errors import reading
 from tauwatch.core.errors import UserError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
+VERSIONS = "alembic_version"
 
 
 def upgrade(connection: Connection, path: Path) -> None:
     """Run the missing migrations, all inside the caller's transaction."""
-    if _is_current(connection, path):
-        return
+    if not _is_current(connection, path):
+        migrate(connection, "head")
+    elif not _stamp(connection):
+        _put_stamp(connection)
+
+
+def migrate(connection: Connection, revision: str) -> None:
     from alembic import command  # slow to import, and seldom needed
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    command.upgrade(config, "head")
+    if not connection.in_transaction():  # or Alembic would begin one, and commit it
+        connection.begin()
+    command.upgrade(config, revision)
+    _put_stamp(connection)
 
 
 def require_current(connection: Connection, path: Path) -> None:
@@ -27,17 +37,45 @@ def require_current(connection: Connection, path: Path) -> None:
         raise UserError(f"{path} is from an older tauwatch. `tauwatch run` upgrades it.")
 
 
-def _is_current(connection: Connection, path: Path) -> bool:
-    if not inspect(connection).has_table("alembic_version"):
-        return False
-    with reading("version"):
-        query = "SELECT version_num FROM alembic_version"
-        found = f"{int(connection.exec_driver_sql(query).scalar_one()):04}"
-    # A migration's file is named after its revision.
-    known = sorted(file.name[:4] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
-    if found not in known:
+def known(revision: str, path: Path) -> str:
+    """Gives it back, unless it is too new."""
+    if revision not in (revisions := _revisions()):
         raise UserError(
-            f"{path} was written by a newer tauwatch (its schema is {found}; this one knows up "
-            f"to {known[-1]}). Install that version again, or restore a backup from before it."
+            f"{path} was written by a newer tauwatch (its schema is {revision}; this one knows up "
+            f"to {revisions[-1]}). Install that version again, or restore a backup from before it."
         )
-    return found == known[-1]
+    return revision
+
+
+def fingerprint(connection: Connection) -> int:
+    """Of the tables' definitions and version, where a changed letter can make just as good SQL."""
+    query = (
+        "SELECT sql FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite_stat%' "
+        f"UNION ALL SELECT version_num FROM {VERSIONS} ORDER BY 1"
+    )
+    return zlib.crc32("".join(connection.exec_driver_sql(query).scalars()).encode()) >> 1 or 1
+
+
+def _stamp(connection: Connection) -> int:
+    stamp: int = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
+    return stamp
+
+
+def _put_stamp(connection: Connection) -> None:
+    connection.exec_driver_sql(f"PRAGMA user_version = {fingerprint(connection)}")
+
+
+def _revisions() -> list[str]:
+    """A migration's file is named after its revision."""
+    return sorted(file.name[:4] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
+
+
+def _is_current(connection: Connection, path: Path) -> bool:
+    with reading("schema"):
+        if not connection.exec_driver_sql("SELECT count(*) FROM sqlite_master").scalar():
+            return False
+        if _stamp(connection) not in (0, fingerprint(connection)):
+            raise ValueError
+        query = f"SELECT version_num FROM {VERSIONS}"
+        found = f"{int(connection.exec_driver_sql(query).scalar_one()):04}"
+    return known(found, path) == _revisions()[-1]

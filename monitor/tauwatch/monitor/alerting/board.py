@@ -68,6 +68,10 @@ class AlertBoard:
                 self._log_news(found[alert_id], phase)
         return True
 
+    def troubled(self) -> set[str]:
+        """The feeds that have an open condition."""
+        return {alert.feed for alert in self._standing.values() if alert.kind.is_condition}
+
     def active(self, now: float, hold: float) -> frozenset[tuple[str, Kind]]:
         """A one-off is held from when it was found, as its own time may be long past."""
         return frozenset(

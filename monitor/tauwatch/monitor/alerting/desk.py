@@ -96,10 +96,19 @@ class AlertDesk:
             if kind.is_condition and kind is not Kind.STALE:
                 self._end_quietly(connection, feed, kind, sample, reason)
 
-    def retire(self, connection: Connection, feed: str) -> None:
-        reason = "The feed was retired."
+    def retire(
+        self, connection: Connection, feed: str, reason: str = "The feed was retired."
+    ) -> None:
         self.end_open(connection, feed, 0, reason)
         self._end_quietly(connection, feed, Kind.STALE, 0, reason)
+
+    def end_orphans(self, feeds: Sequence[FeedView]) -> None:
+        """Nothing else would end the conditions of feeds that were lost to damage."""
+        known = {feed.name for feed in feeds} | {stale_alerts.whole(feed.source) for feed in feeds}
+        if lost := self._board.troubled() - known:
+            with self._database.write() as connection:
+                for feed in lost:
+                    self.retire(connection, feed, "The feed's state was lost.")
 
     def prune(self, connection: Connection, before: float) -> int:
         """Delete the alerts that were over and sent by that time, and say how many."""

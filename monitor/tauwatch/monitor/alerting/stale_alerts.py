@@ -72,12 +72,12 @@ def plan(
     result.gone = [
         name
         for name, alert in stored.items()
-        if name in left_out or (name == _whole(alert.source) and alert.source not in fed)
+        if name in left_out or (name == whole(alert.source) and alert.source not in fed)
     ][:MOST_AT_ONCE]
     return result
 
 
-def _whole(source: str) -> str:
+def whole(source: str) -> str:
     return f"{source}/*"
 
 
@@ -92,11 +92,11 @@ def _subjects(
             yield Subject(feed.name, feed.source, feed.position, silence, feed.status.varied)
     for source, members in by_source.items():
         constant = not any(feed.status.varied for feed in members)
-        if constant or _whole(source) in stored:
+        if constant or whole(source) in stored:
             silent = [silences[feed.name] for feed in members if feed.name in silences]
             last = min(silent, key=_overdue) if len(silent) == len(members) else None
             position = sum(feed.position for feed in members)
-            yield Subject(_whole(source), source, position, last, constant)
+            yield Subject(whole(source), source, position, last, constant)
 
 
 def _overdue(silence: Silence) -> float:

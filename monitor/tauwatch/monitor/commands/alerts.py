@@ -1,11 +1,13 @@
 """`tauwatch alerts`: list, show and acknowledge alerts, and try the notifications."""
 
+import contextlib
 import getpass
 import json
 import os
 import re
 import sys
 import time
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -83,7 +85,7 @@ def alerts(
     )
     # Read first, print later: a pager must not hold a transaction open.
     with _database(state) as database, database.read() as connection:
-        found = list(search(connection, wanted, last or (None if as_json else TABLE_ROWS + 1)))
+        found = search(connection, wanted, last or (None if as_json else TABLE_ROWS + 1))
     if as_json:
         for alert in found:
             print(json.dumps(alert.to_json()))
@@ -184,10 +186,17 @@ def send_test(
     raise typer.Exit(int(failed))
 
 
-def _database(state: Path | None, *, read_only: bool = True) -> "Database":
-    from tauwatch.adapters.store import Database, find_state
+@contextlib.contextmanager
+def _database(state: Path | None, *, read_only: bool = True) -> Iterator["Database"]:
+    from tauwatch.adapters.store import Database, StoreError, find_state
 
-    return Database.open(find_state(state), read_only=read_only)
+    try:
+        with Database.open(find_state(state), read_only=read_only) as database:
+            yield database
+    except StoreError as error:
+        if error.reason != "damaged":
+            raise
+        raise UserError(f"{error}. Restart the daemon, which recovers what it can.") from None
 
 
 def _user() -> str:

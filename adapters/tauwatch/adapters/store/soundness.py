@@ -1,0 +1,99 @@
+"""Rows that tauwatch cannot have written. SQLite checks its own structure, but not values."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import Connection
+
+from tauwatch.adapters.store import positions
+from tauwatch.adapters.store.database import Database, driver_of
+from tauwatch.adapters.store.errors import StoreError, reading
+from tauwatch.adapters.store.seal import Damaged
+from tauwatch.core.errors import UserError
+from tauwatch.core.results import Kind
+from tauwatch.core.settings import FeedSettings
+
+_TYPES = {"INTEGER": "integer", "BOOLEAN": "integer", "FLOAT": "real", "BLOB": "blob"}  # or text
+# What a column must hold beyond its type. Each raises, and is given the row.
+_MEANINGS: Mapping[tuple[str, str], Callable[[Mapping[str, Any]], object]] = {
+    ("alerts", "kind"): lambda row: Kind(row["kind"].decode()),
+    ("feeds", "first_settings"): lambda row: msgspec.convert(
+        json.loads(row["first_settings"]), FeedSettings
+    ),
+    ("positions", "value"): lambda row: positions.opened(
+        row["source"].decode(), row["key"].decode(), row["value"]
+    ),
+}
+
+
+class Column(NamedTuple):
+    name: str
+    type: str
+    required: bool
+
+
+class Flaw(NamedTuple):
+    table: str
+    row: int
+    column: Column
+
+
+def check(database: Database) -> None:
+    """Raises `StoreError`. Damage that is met only later would stop one thread again and again."""
+    with database.read() as connection, reading("tables"):
+        driver = driver_of(connection)
+        if flaw := next(flaws(connection), None):
+            found = f"row {flaw.row} of {flaw.table} has a damaged {flaw.column.name}"
+        elif orphan := driver.execute("PRAGMA foreign_key_check").fetchone():
+            found = "row {1} of {0} is damaged: it belongs to none of {2}".format(*orphan)
+        elif driver.execute("SELECT count(*) FROM progress").fetchone() != (1,):
+            found = "its record of progress is damaged"
+        else:
+            return
+    raise StoreError("damaged", f"cannot use {database.path}: {found}")
+
+
+def tables(connection: Connection) -> dict[str, int]:
+    """With their first pages, oldest first."""
+    query = "SELECT name, rootpage FROM sqlite_master WHERE type = 'table' ORDER BY rootpage"
+    return dict(driver_of(connection).execute(query))
+
+
+def columns(connection: Connection, table: str) -> list[Column]:
+    query = 'SELECT name, type, "notnull" FROM pragma_table_info(?)'
+    return [Column(*row) for row in driver_of(connection).execute(query, (table,))]
+
+
+def flaws(connection: Connection) -> Iterator[Flaw]:
+    """Blobs are left to their checksums, where the damage of one costs only itself."""
+    driver = driver_of(connection)
+    for table in tables(connection):
+        typed = [column for column in columns(connection, table) if column.type]
+        for column in typed:
+            allowed = _TYPES.get(column.type, "text"), "" if column.required else "null"
+            query = f'SELECT rowid FROM {table} WHERE typeof("{column.name}") NOT IN (?, ?)'
+            yield from (Flaw(table, row, column) for (row,) in driver.execute(query, allowed))
+        read = [c for c in typed if c.type not in _TYPES or (table, c.name) in _MEANINGS]
+        names = [column.name for column in read]
+        cells = "".join(f', CAST("{name}" AS BLOB)' for name in names)
+        for number, *values in driver.execute(f"SELECT rowid{cells} FROM {table}") if read else ():
+            row = dict(zip(names, values, strict=True))
+            yield from (Flaw(table, number, c) for c in read if not _is_sound(table, c, row))
+
+
+def _is_sound(table: str, column: Column, row: Mapping[str, Any]) -> bool:
+    try:
+        if (value := row[column.name]) and column.type != "BLOB":
+            value.decode()
+        if column.type == "JSON" and value is not None:
+            try:
+                msgspec.json.decode(value, type=msgspec.Raw)  # quick, but it knows no NaN
+            except msgspec.DecodeError:
+                json.loads(value)
+        if meaning := _MEANINGS.get((table, column.name)):
+            meaning(row)
+    except (ValueError, TypeError, AttributeError, Damaged, UserError):
+        return False
+    return True
