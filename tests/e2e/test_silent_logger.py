@@ -1,5 +1,8 @@
 """A logger dies while the webhook is down, and then the daemon is killed."""
 
+import os
+import time
+
 from alerting import Webhook
 from running import Running
 
@@ -50,3 +53,17 @@ def test_what_the_keeper_takes_out_of_the_settings_is_not_missed(tmp_path):
         daemon.reload(after)
         daemon.wait_for(lambda: daemon.value("feed_state", feed="old/co2", state="stale"))
         assert [alert["feed"] for alert in daemon.wait_for(daemon.alerts)] == ["lab/co2"]
+
+
+def test_a_logger_that_died_before_it_was_first_read_does_not_look_live(tmp_path):
+    (tmp_path / "logs").mkdir()
+    for name, age in (("dead", 80 * 60), ("collected", 29 * 60)):
+        path, end = tmp_path / f"logs/{name}.csv", time.time() - age
+        rows = (f"{end - 1800 + n / 20:.2f},{n % 7}\n" for n in range(36_000))
+        path.write_text(f"time,{name}\n" + "".join(rows))
+        os.utime(path, (end, end))
+    with Running(tmp_path, settings='file = [{ path = "logs/*.csv", name = "lab" }]') as daemon:
+        daemon.wait_for_samples("lab/collected/collected", 36_000)
+        daemon.wait_for(lambda: daemon.value("feed_state", feed="lab/dead", state="stale"), 20)
+        assert daemon.value("tie_ratio", feed="lab/dead") is None
+        assert daemon.value("tie_ratio", feed="lab/collected/collected") is not None

@@ -13,8 +13,9 @@ MINUTE, HOUR, DAY = 60, 3600, 86400
 class Watch:
     """One feed. `alerts` counts the times that it became certain to be silent."""
 
-    def __init__(self, interval, age=0):
+    def __init__(self, interval, age=0, file_age=None):
         self.age = age  # of the newest row, when it arrives
+        self.file_age, self.written = file_age, {}
         self.interval, self.now, self.count, self.alerts = interval, 0.0, 0, 0
         self.silence, self.backlog = None, False
         self.staleness = Staleness(AlertSettings(), None, NOON, 0)
@@ -25,7 +26,9 @@ class Watch:
             self.count += samples
             last = NOON + self.now - self.age
             self.view = feed_view("f", samples=self.count, interval=self.interval, last_time=last)
-        source = SourceView("lab", True, catching_up=self.backlog)
+            if self.file_age is not None:
+                self.written = {"": NOON + self.now - self.file_age}
+        source = SourceView("lab", True, catching_up=self.backlog, written=self.written)
         was_certain = self.certain
         self.silence = self.staleness.look(self.now, [self.view], [source]).get("f")
         self.alerts += self.certain and not was_certain
@@ -130,6 +133,52 @@ def test_a_collected_logger_is_not_taken_for_a_dead_archive(period, first_span, 
         watch.wait(period)
         assert not watch.silence
         watch.step(1, 20 * period)
+
+
+@pytest.mark.parametrize(
+    ("span", "file_age", "shown", "alerted"),
+    [
+        (HOUR, 0, 75 * MINUTE, 4 * HOUR),
+        (HOUR, HOUR, 15 * MINUTE, 3 * HOUR),
+        (HOUR, 5 * HOUR, 0, 75 * MINUTE),
+        (30 * MINUTE, 2 * HOUR, 0, 37.5 * MINUTE),
+        (30 * DAY, 2 * HOUR, 0, 30 * HOUR),
+    ],
+)
+def test_a_logger_that_was_dead_already_is_judged_by_its_file(span, file_age, shown, alerted):
+    watch = Watch(0.05, file_age, file_age)
+    watch.step(1, 20 * span)
+    watch.wait(shown)
+    assert not watch.silence
+    watch.wait(10)
+    assert watch.silence.dated == "file"
+    assert shown + watch.time_to_alert() == pytest.approx(alerted, abs=20)
+
+
+@pytest.mark.parametrize("first_span", [10 * MINUTE, 30 * MINUTE, 30 * DAY])
+@pytest.mark.parametrize("file_age", [0, 30 * MINUTE])
+def test_a_collected_file_may_be_as_old_as_two_collections(first_span, file_age):
+    watch = Watch(0.05, 11 * HOUR, file_age)
+    watch.step(1, 20 * first_span)
+    for _ in range(4):
+        watch.wait(35 * MINUTE)
+        assert not watch.silence
+        watch.step(1, 42_000)
+
+
+def test_copies_that_bear_the_time_of_a_wrong_clock_raise_no_alert():
+    watch = Watch(0.05, 9000 * DAY, 9000 * DAY)
+    for _ in range(3):
+        watch.step(1, 36_000)
+        watch.wait(30 * MINUTE)
+    assert (watch.alerts, watch.silence) == (0, None)
+
+
+def test_the_file_of_a_daily_sensor_may_be_days_old():
+    watch = Watch(DAY, 3 * DAY, 3 * DAY)
+    watch.step(1, 100)
+    watch.wait(HOUR)
+    assert not watch.silence
 
 
 def test_the_late_tail_of_a_collection_is_no_sign_of_a_live_feed():

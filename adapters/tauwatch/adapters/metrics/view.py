@@ -40,6 +40,7 @@ class SourceView:
     deliveries: int = 0
     restarts: int = 0
     rejects: Mapping[str, int] = field(default_factory=dict)  # by reason
+    written: Mapping[str, float] = field(default_factory=dict)  # as in `SourceHealth`
 
 
 @dataclass(frozen=True, slots=True)

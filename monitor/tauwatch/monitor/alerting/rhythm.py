@@ -48,9 +48,13 @@ class Rhythm(msgspec.Struct, array_like=True):
         return max(self.burst_span, self.first_pause)
 
     @property
+    def has_come_once(self) -> bool:
+        return not (self.settled or self.first_pause)
+
+    @property
     def is_archive(self) -> bool:
         """All that came is one long burst, so nothing yet shows that the feed is alive."""
-        return not (self.settled or self.first_pause) and self.burst_span > LONGEST_COLLECTION
+        return self.has_come_once and self.burst_span > LONGEST_COLLECTION
 
     def hear(
         self, now: float, count: int, interval: float | None, pause: float, limit: float

@@ -106,7 +106,7 @@ def _overdue(silence: Silence) -> float:
 def _start(now: float, subject: Subject, silence: Silence, trouble: str | None) -> Event:
     message = f"Nothing has arrived for {duration(round(silence.seconds))}"
     if silence.dated:
-        message = f"Its newest row is {duration(silence.seconds)} old, if its clock is right"
+        message = f"Its {silence.dated} is {duration(silence.seconds)} old, if its clock is right"
     elif silence.gap >= 2:
         message += f", where up to {duration(round(silence.gap))} is usual"
     if trouble:

@@ -6,13 +6,13 @@ decides what is shown, so that a restart neither cries wolf nor revives a dead s
 """
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
 
 from tauwatch.adapters.metrics import FeedView, SourceView
-from tauwatch.monitor.alerting.rhythm import Rhythm
+from tauwatch.monitor.alerting.rhythm import LONGEST_COLLECTION, Rhythm
 from tauwatch.monitor.alerting.settings import AlertSettings
 
 log = logging.getLogger(__name__)
@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 VERSION = 1
 LONGEST_STEP = 10.0  # the rest of a longer wait between looks was a stall, and nobody watched
 ARCHIVE_GAP = 1800.0  # an archive is shown as live for as long as a half-hourly logger would be
+UNTOUCHED = 4500.0  # a file outlasts an hourly collection, or a half-hourly one of closed files
 ZONE_SLACK = 12 * 3600.0  # how old fresh rows can seem, where their time zone is not set
 
 
@@ -32,7 +33,7 @@ class Silence(NamedTuple):
     certain: bool  # the daemon has watched for that long, and expects no backlog
     newsworthy: bool  # also, the silence of its whole source does not explain it
     whole_source: bool
-    dated: bool  # the seconds are the age of its newest row: it stopped before it was first read
+    dated: str  # if it stopped before it was first read, what the seconds are the age of
 
 
 class _Feed(msgspec.Struct, array_like=True):
@@ -65,6 +66,7 @@ class Staleness:
         self.settings = settings
         self.catching_up: frozenset[str] = frozenset()
         self.heard_since_save = self.settled_since_save = False
+        self._written: dict[str, Mapping[str, float]] = {}
         self._state = _restored(saved) or _State(VERSION, wall)
         self._state.elapsed += max(0.0, wall - self._state.wall)
         self._monotonic, self._wall_offset = monotonic, wall - monotonic
@@ -92,7 +94,7 @@ class Staleness:
         return msgspec.msgpack.encode(self._state)
 
     def look(
-        self, monotonic: float, feeds: Iterable[FeedView], sources: Iterable[SourceView]
+        self, monotonic: float, feeds: Iterable[FeedView], sources: Sequence[SourceView]
     ) -> dict[str, Silence]:
         """Note the deliveries since the last look, and give the feeds that are silent."""
         state = self._state
@@ -107,6 +109,7 @@ class Staleness:
             if source.catching_up
             and state.watched - self._source(source.name).heard < self.settings.stale_seconds
         )
+        self._written = {s.name: s.written for s in sources if s.name not in self.catching_up}
         return {feed.name: silence for feed in quiet if (silence := self._silence(feed))}
 
     def _heard(self, view: FeedView) -> bool:
@@ -134,20 +137,13 @@ class Staleness:
     def _silence(self, view: FeedView) -> Silence | None:
         state, feed = self._state, self._state.feeds[view.name]
         seconds, limit = state.elapsed - feed.heard_elapsed, self._limit(feed)
-        shown_after, dated = limit, False
-        # An archive's gap is a guess, so its timestamps have a say.
-        if feed.rhythm.is_archive and (interval := view.status.interval):
-            gaps, now = self.settings.stale_gaps, self._monotonic + self._wall_offset
-            least = max(self.settings.stale_seconds, gaps * interval)
-            if seconds <= least:
+        dated = ""
+        if not feed.rhythm.has_come_once:
+            if seconds <= limit:
                 return None
-            age = now - (view.status.last_time or now)
-            shown_after = min(limit, gaps * ARCHIVE_GAP)
-            if age - ZONE_SLACK > shown_after:
-                seconds, dated = age, True
-            if age - ZONE_SLACK > limit:
-                limit = least
-        if seconds <= shown_after:
+        elif judged := self._judge_first_burst(view, feed.rhythm, seconds, limit):
+            seconds, limit, dated = judged
+        else:
             return None
         source = self._source(view.source)
         certain = (
@@ -159,6 +155,36 @@ class Staleness:
         newsworthy = certain and not source.announced and state.watched - source.resumed > limit
         whole_source = state.watched - source.heard > limit / 2
         return Silence(seconds, feed.rhythm.gap, limit, certain, newsworthy, whole_source, dated)
+
+    def _judge_first_burst(
+        self, view: FeedView, rhythm: Rhythm, quiet: float, limit: float
+    ) -> tuple[float, float, str] | None:
+        """Its gap is a guess, so the ages of its rows and of its file have a say.
+
+        If it is to show as stale, gives the seconds, the limit for an alert, and `Silence.dated`.
+        """
+        gaps, now = self.settings.stale_gaps, self._monotonic + self._wall_offset
+        interval = view.status.interval
+        least = max(self.settings.stale_seconds, gaps * interval) if interval else limit
+        seconds, dated, shown, alert_after = quiet, "", quiet > limit, limit
+        if (written := self._file_written(view)) and now - written > max(least, UNTOUCHED):
+            seconds, dated, shown = max(quiet, now - written), "file", True
+            # A copy may bear the time of a logger's wrong clock, so wait for one more collection.
+            collection = UNTOUCHED * min(1, rhythm.gap / LONGEST_COLLECTION)
+            alert_after = min(limit, max(least, collection, limit - (seconds - quiet)))
+        if rhythm.is_archive and interval and quiet > least:
+            age, shown_after = now - (view.status.last_time or now), min(limit, gaps * ARCHIVE_GAP)
+            shown |= quiet > shown_after
+            if age - ZONE_SLACK > shown_after:
+                seconds, dated, shown = age, "newest row", True
+            if age - ZONE_SLACK > limit:
+                alert_after = least
+        return (seconds, alert_after, dated) if shown else None
+
+    def _file_written(self, view: FeedView) -> float | None:
+        written = self._written.get(view.source, {})
+        instrument, more, _ = view.name.removeprefix(f"{view.source}/").partition("/")
+        return written.get(instrument if more and instrument in written else "")
 
     def _limit(self, feed: _Feed) -> float:
         return max(self.settings.stale_seconds, self.settings.stale_gaps * feed.rhythm.gap)

@@ -28,6 +28,8 @@ class SourceHealth:
     up: bool
     reason: str  # for a person; never holds a secret
     backlog_bytes: int | None = None
+    # When each instrument's latest file last grew, by its part of the feeds' names, if any.
+    written: Mapping[str, float] = field(default_factory=dict)
 
 
 class Source(Protocol):

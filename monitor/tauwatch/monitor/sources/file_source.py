@@ -136,15 +136,16 @@ class FileSource:
             trail.stamp.size - trail.bookmark.offset for trail in tailer.follower.ledger.unread
         )
         backlog = sum(max(size, 0) for size in unread) + tailer.lobby.bytes_waiting
+        written = {key: x.latest.trail.touched for key, x in tailer.instruments.by_name.items()}
         if not troubles:
             reason = _summary(tailer) if files else f"no file matches {self._pattern} yet"
-            return SourceHealth(bool(files), printable(reason), backlog)
+            return SourceHealth(bool(files), printable(reason), backlog, written)
         now = time.time()
         modified = {path: files[path].modified if path in files else now for path in troubles}
         newest = max(modified, key=modified.__getitem__)
         up = modified[newest] < now - DAY and not troubles.keys() >= files.keys()
         more = f" (and {len(troubles) - 1:,} more)" if len(troubles) > 1 else ""
-        return SourceHealth(up, printable(troubles[newest] + more), backlog)
+        return SourceHealth(up, printable(troubles[newest] + more), backlog, written)
 
 
 def _troubles(tailer: Tailer) -> dict[Path, str]:

@@ -99,6 +99,7 @@ class SourceThread:
             account.deliveries,
             self._restarts,
             dict(account.rejects),
+            health.written,
         )
 
     def ask_to_stop(self) -> None:
