@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 
@@ -219,3 +220,37 @@ def test_a_worker_that_wakes_after_losing_its_feeds_sets_none_back(kafka, tmp_pa
         first.kill()
         second.kill()
         grow_and_wait(cluster.start("worker", "third"))
+
+
+def test_what_the_keeper_takes_out_of_an_ingest_is_not_missed(kafka, tmp_path):
+    """The collector's own settings name no source, and it is restarted in between."""
+
+    def source(name, more=""):
+        return f'[[file]]\npath = "{tmp_path}/{name}.csv"\nname = "{name}"\n{more}\n'
+
+    def start(role, settings="", name=None):
+        cluster.settings = f"[alerts]\nstale_seconds = 2\n{settings}"
+        return cluster.start(role, name)
+
+    def open_alerts():
+        return collector.metrics().by("feed", "alert_active", kind="stale").keys()
+
+    for name in ("lab", "old", "far"):
+        rows = "".join(f"{n % 7},{n % 5}\n" for n in range(50))
+        (tmp_path / f"{name}.csv").write_text("co2,h2o\n" + rows)
+    with Cluster(kafka, tmp_path) as cluster:
+        ingest = start("ingest", source("lab") + source("old"))
+        start("ingest", source("far"), "other")
+        start("worker")
+        collector = start("collect")
+        cluster.wait_for(lambda: len(open_alerts()) == 6)
+        assert ingest.stop() == 0
+        start("ingest", source("lab", 'exclude = "h2*"'))
+        missed = {"lab/co2", "far/co2", "far/h2o"}
+        cluster.wait_for(lambda: open_alerts() == missed, 40)
+        assert collector.stop() == 0
+        collector, began = start("collect"), time.monotonic()
+        cluster.wait_for(lambda: open_alerts() == missed and time.monotonic() > began + 8, 40)
+        alerts = collector.alerts()
+    assert len(alerts) == 6
+    assert {alert["feed"] for alert in alerts if alert["open"]} == missed

@@ -22,16 +22,26 @@ from tauwatch.core.feed import Feed
 from tauwatch.monitor.alerting.desk import AlertDesk
 from tauwatch.monitor.alerting.notifier import resolve_endpoints
 from tauwatch.monitor.cluster import messages
-from tauwatch.monitor.cluster.messages import Found, Pulse, Pulses, Report, Restarted, Retired
+from tauwatch.monitor.cluster.messages import (
+    Found,
+    Pulse,
+    Pulses,
+    Reading,
+    Report,
+    Restarted,
+    Retired,
+)
 from tauwatch.monitor.cluster.node import Node
+from tauwatch.monitor.cluster.roster import Roster
 from tauwatch.monitor.cluster.settings import pulse_seconds
 from tauwatch.monitor.config.settings import Settings
 from tauwatch.monitor.pipeline.clocks import Clocks
 from tauwatch.monitor.pipeline.pipeline import DAY, REVIEW_SECONDS, UPKEEP_SECONDS
 
 FAILOVER_SECONDS = 600  # for so long, the silence of a worker is not blamed on any sensor
+SETTLING_SECONDS = 60  # for the last samples of feeds that have left the settings to come through
 # These stand among the positions of sources, under names that no source can have.
-_OFFSETS, _PULSES = "\noffsets", "\npulses"
+_OFFSETS, _PULSES, _ROSTERS = "\noffsets", "\npulses", "\nrosters"
 
 
 class Collect(Node):
@@ -48,6 +58,8 @@ class Collect(Node):
         self._all_attended = time.monotonic()
         self._behind: dict[str, float] = {}  # when each source was last catching up
         self._commits = 0
+        self._roster = Roster()
+        self._unsettled = time.monotonic()  # when samples from before the roster could last wait
 
     def work(self) -> None:
         with contextlib.ExitStack() as closing:
@@ -69,6 +81,8 @@ class Collect(Node):
             offset = positions.load(connection, _OFFSETS).get(self.link.reports)
             for name, data in positions.load(connection, _PULSES).items():
                 self._feeds[name] = self._view_of(messages.decode(data, Pulse))
+            if roster := positions.load(connection, _ROSTERS).get(self.link.reports):
+                self._roster = messages.decode(roster, Roster)
         self._offset = None if offset is None else int(offset)
         return database
 
@@ -106,22 +120,29 @@ class Collect(Node):
 
     def _store(self, reports: Sequence[Report], offset: int) -> None:
         pulses: dict[str, Pulse | None] = {}
+        roster = self._roster
         for report in reports:
-            if isinstance(report, Pulses):
+            if isinstance(report, Reading):
+                roster, self._unsettled = roster.after(report), time.monotonic()
+            elif isinstance(report, Pulses):
                 self._hear(report)
                 pulses |= {pulse.feed: pulse for pulse in report.feeds}
             elif isinstance(report, Retired):
                 pulses[report.feed] = None
-        news = [report for report in reports if not isinstance(report, Pulses)]
-        if pulses or news:
+        news = [report for report in reports if not isinstance(report, Pulses | Reading)]
+        if pulses or news or roster != self._roster:
             with self._database.write() as connection:
                 for report in news:
                     self._record(connection, report)
                 encoded = {name: messages.encode(p) if p else None for name, p in pulses.items()}
                 positions.update(connection, _PULSES, encoded)
+                if roster != self._roster:
+                    positions.update(
+                        connection, _ROSTERS, {self.link.reports: messages.encode(roster)}
+                    )
                 positions.update(connection, _OFFSETS, {self.link.reports: b"%d" % offset})
             self._commits += 1
-        self._offset = offset
+        self._offset, self._roster = offset, roster
         for name, pulse in pulses.items():
             if pulse:
                 self._feeds[name] = self._view_of(pulse)
@@ -162,6 +183,10 @@ class Collect(Node):
             self._all_attended, published = now, time.time()
         excused = self._unattended() and now - self._all_attended < FAILOVER_SECONDS
         feeds, lately = list(self._feeds.values()), self._lately()
+        if self._unattended():
+            self._unsettled = now
+        if now - self._unsettled < SETTLING_SECONDS + 3 * pulse_seconds(self.settings):
+            self._desk.leave_out(filter(self._roster.leaves_out, feeds))
         sources = [
             SourceView(name, True, catching_up=self._behind.get(name, -math.inf) > lately)
             for name in sorted({feed.source for feed in feeds})

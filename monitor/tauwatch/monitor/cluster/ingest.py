@@ -8,6 +8,7 @@ finishes what a kill interrupted, with the same numbers, by which workers know a
 import secrets
 import threading
 import time
+from collections.abc import Mapping
 
 import msgspec
 
@@ -21,7 +22,8 @@ from tauwatch.monitor.config.settings import Settings
 from tauwatch.monitor.names import safe_name
 from tauwatch.monitor.pipeline.intake import Account
 from tauwatch.monitor.sources.contract import Delivery, Stopping
-from tauwatch.monitor.sources.thread import SourceThread, recipes, stop_all
+from tauwatch.monitor.sources.selection import SelectionSettings
+from tauwatch.monitor.sources.thread import Recipe, SourceThread, recipes, stop_all
 
 # These stand among the sources' positions, under names that no source can have.
 _UNSENT, _NUMBERING = "\nunsent", "\nnumbering"
@@ -108,7 +110,9 @@ class Ingest(Node):
         self._brokers = {name for name, recipe in recipes(settings, "").items() if recipe.is_broker}
 
     def work(self) -> None:
-        sources = recipes(self.settings, instance_id(self.folder))
+        instance = instance_id(self.folder)
+        sources = recipes(self.settings, instance)
+        self._announce(instance, sources)
         with self.insist(lambda: Database.create(self.folder)) as database:
             forwarder = Forwarder(self, database)
             threads = [
@@ -129,6 +133,16 @@ class Ingest(Node):
             finally:
                 self.stopping.set()
                 stop_all(threads)
+
+    def _announce(self, instance: str, sources: Mapping[str, Recipe]) -> None:
+        """So that the collector does not miss the feeds that have left the settings."""
+        selections = {
+            safe_name(name): SelectionSettings(exclude=x.settings.exclude, rename=x.settings.rename)
+            for name, x in sources.items()
+        }
+        report = b"", messages.encode(messages.Reading(instance, selections))
+        sender = Sender(self.link, self.link.reports)
+        self.insist(lambda: sender.send([report], self.patience()))
 
     def unready(self) -> str | None:
         """Messages published to an MQTT broker before its first subscription never arrive."""

@@ -11,6 +11,7 @@ from tauwatch.core.errors import UserError
 from tauwatch.core.results import Event, State
 from tauwatch.core.samples import Series
 from tauwatch.core.settings import FeedSettings
+from tauwatch.monitor.sources.selection import SelectionSettings
 
 VERSION = 1
 MOST_SAMPLES = 30_000  # in a message, which then has half the bytes that brokers allow
@@ -70,7 +71,14 @@ class Retired(msgspec.Struct, tag="retired"):
     feed: str
 
 
-Report = Pulses | Found | Restarted | Retired
+class Reading(msgspec.Struct, tag="reading"):
+    """From an ingest that has started: all its sources, each with its `exclude` and `rename`."""
+
+    ingest: str
+    sources: dict[str, SelectionSettings]
+
+
+Report = Pulses | Found | Restarted | Retired | Reading
 
 
 def encode(message: object) -> bytes:

@@ -1,0 +1,25 @@
+"""What the ingests are set to read. The collector's own settings need not name any source."""
+
+import msgspec
+
+from tauwatch.adapters.metrics import FeedView
+from tauwatch.monitor.cluster.messages import Reading
+from tauwatch.monitor.sources.selection import SelectionSettings
+
+
+class Entry(msgspec.Struct, frozen=True):
+    ingest: str  # the last to name the source, and so the only one that can give it up
+    selection: SelectionSettings | None  # None once it has
+
+
+class Roster(msgspec.Struct, frozen=True):
+    sources: dict[str, Entry] = {}
+
+    def after(self, report: Reading) -> "Roster":
+        own = (name for name, entry in self.sources.items() if entry.ingest == report.ingest)
+        now = dict.fromkeys(own) | report.sources
+        return Roster(self.sources | {name: Entry(report.ingest, now[name]) for name in now})
+
+    def leaves_out(self, feed: FeedView) -> bool:
+        entry = self.sources.get(feed.source)
+        return entry is not None and (entry.selection is None or entry.selection.drops(feed.name))
