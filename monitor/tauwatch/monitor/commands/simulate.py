@@ -10,6 +10,7 @@ from typing import IO, Annotated, Any
 import typer
 
 from tauwatch.core.errors import UserError
+from tauwatch.monitor import overwriting
 
 app = typer.Typer()
 
@@ -102,6 +103,6 @@ def _output(path: Path | None, overwrite: bool) -> Iterator[IO[bytes]]:
         with path.open("wb" if overwrite else "xb") as file:
             yield file
     except FileExistsError:
-        raise UserError(f"{path} exists; give --overwrite to replace it") from None
+        raise overwriting.refusal(path) from None
     except OSError as error:
         raise UserError(f"cannot write {path}: {error.strerror}") from None

@@ -7,6 +7,7 @@ from typing import Any
 
 from tauwatch.core.errors import UserError, within
 from tauwatch.core.patterns.pattern import Classifier, Pattern
+from tauwatch.monitor import overwriting
 from tauwatch.monitor.config.toml_tables import convert, keys_of, refuse_unknown
 
 VERSION = 1
@@ -35,7 +36,7 @@ def save_pattern(pattern: Pattern, path: Path, overwrite: bool = False) -> None:
         except UserError:
             raise UserError(f"{path} exists and is no pattern, so it is left alone") from None
         if not overwrite:
-            raise UserError(f"{path} exists; name another, or give `pattern learn` --overwrite")
+            raise overwriting.refusal(path, "`pattern learn` --overwrite")  # `alerts` has none
     fields = {"version": VERSION} | dataclasses.asdict(pattern)
     del fields["name"]
     try:

@@ -13,6 +13,7 @@ import numpy as np
 from tauwatch.adapters.formats.writing import write_csv
 from tauwatch.core.errors import UserError
 from tauwatch.core.methods import suffix
+from tauwatch.monitor import overwriting
 
 LONGEST_WORD = 28  # in a file's name: characters, of up to 4 bytes each
 
@@ -78,7 +79,7 @@ class Output:
             if any(each.exists() and path.samefile(each) for each in self._inputs):
                 raise UserError(f"{path} is being read; write to another file")
             if not self._overwrite:
-                raise UserError(f"{path} exists; give --overwrite to replace it")
+                raise overwriting.refusal(path)
 
     @contextlib.contextmanager
     def _open(self, path: Path) -> Iterator[BinaryIO]:
