@@ -320,9 +320,10 @@ def daemon():
             ),
             small(
                 "Skipped input",
-                "Rows, messages and values, by source and reason. The log has examples.",
-                {"{{source}}: {{reason}}": rate(of_daemon("rejects_total"))},
-                "cps",
+                "Rows, messages and values since the source started. The log has examples.",
+                # A series begins at its first count, so a rate would hide a single loss.
+                {"{{source}}: {{reason}}": of_daemon("rejects_total")},
+                "short",
             ).no_value("None"),
             graph(
                 "Faults",

@@ -54,13 +54,12 @@ groups:
           runbook_url: docs/runbook.md#tauwatchfeedmissing
 
       # Where several feeds are stale, and most of their source, one alert stands for them all.
-      # A share, and not a count, so that a few dead sensors do not hide the next one.
+      # A share, and not a count, so that a few dead sensors do not hide the next one. Feeds that
+      # are stale without an alert, as those taken out of service are, count on neither side.
       - record: source:tauwatch_silent_feeds:count
         expr: |
           count without (feed, kind) (tauwatch_alert_active{kind="stale"}) > 1
-          and
-          sum without (state) (tauwatch_source_feeds{state="stale"})
-            > sum without (state) (tauwatch_source_feeds) / 2
+            > sum without (state) (tauwatch_source_feeds{state!="stale"})
 
       - alert: TauwatchFeedStale
         expr: |
@@ -82,10 +81,18 @@ groups:
           summary: "Nothing arrives for {{ $value }} feeds of {{ $labels.source }}."
           runbook_url: docs/runbook.md#tauwatchsourcesilent
 
+  # keep_firing_for keeps a failed scrape from resolving an alert and raising it again.
   - name: tauwatch-daemon
     rules:
+      # Has a series for a daemon's first 15 minutes. Both times are by its own clock.
+      - record: instance:tauwatch_young:seconds
+        expr: tauwatch_progress_timestamp_seconds - process_start_time_seconds < 15 * 60
+
+      # A daemon that fails at each start answers some scrapes.
       - alert: TauwatchDown
-        expr: up{job="tauwatch"} == 0 or absent(up{job="tauwatch"})
+        expr: |
+          up{job="tauwatch"} == 0 or absent(up{job="tauwatch"})
+          or (avg_over_time(up{job="tauwatch"}[10m]) < 0.5 and changes(up[10m]) > 4)
         for: 2m
         labels: { severity: critical }
         annotations:
@@ -94,8 +101,11 @@ groups:
 
       # By changes and not by age, so that the two machines' clocks need not agree.
       - alert: TauwatchStalled
-        expr: changes(tauwatch_progress_timestamp_seconds[3m]) == 0 and tauwatch_storage_up == 1
-        for: 3m
+        expr: |
+          tauwatch_progress_timestamp_seconds == tauwatch_progress_timestamp_seconds offset 5m
+          and tauwatch_storage_up == 1
+        for: 1m
+        keep_firing_for: 5m
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} answers, but analyses nothing."
@@ -104,16 +114,21 @@ groups:
       - alert: TauwatchStorageDown
         expr: tauwatch_storage_up == 0
         for: 2m
+        keep_firing_for: 5m
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} cannot write its database."
           runbook_url: docs/runbook.md#tauwatchstoragedown
 
+      # A source that no longer delivers keeps its last word on its backlog.
       - alert: TauwatchBehind
         expr: |
-          max without (source) (tauwatch_source_catching_up) == 1
+          max without (source) (
+            tauwatch_source_catching_up and rate(tauwatch_source_deliveries_total[5m]) > 0
+          ) == 1
           or rate(tauwatch_pushback_seconds_total[5m]) > 0.5
         for: 30m
+        keep_firing_for: 5m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} has been behind its input for half an hour."
@@ -131,16 +146,25 @@ groups:
       - alert: TauwatchSourceEmpty
         expr: sum without (state) (tauwatch_source_feeds) == 0
         for: 1h
+        keep_firing_for: 5m
         labels: { severity: warning }
         annotations:
           summary: "The source {{ $labels.source }} has no feeds."
           runbook_url: docs/runbook.md#tauwatchsourceempty
 
-      # The series begins at the first loss, which `increase` would miss.
+      # The series begins at the first loss, which `increase` would miss. It is new only if the
+      # source was scraped without it, or the daemon is: a gap in the scrapes proves nothing.
       - alert: TauwatchMessagesLost
         expr: |
           increase(tauwatch_rejects_total{reason="dropped_by_broker"}[15m]) > 0
-          or (tauwatch_rejects_total{reason="dropped_by_broker"} unless tauwatch_rejects_total offset 15m)
+          or (
+            (tauwatch_rejects_total{reason="dropped_by_broker"} unless tauwatch_rejects_total offset 15m)
+            and ignoring (reason) tauwatch_source_up offset 15m
+          ) or (
+            tauwatch_rejects_total{reason="dropped_by_broker"}
+            and ignoring (source, reason) instance:tauwatch_young:seconds
+          )
+        keep_firing_for: 5m
         labels: { severity: warning }
         annotations:
           summary: "The broker of {{ $labels.source }} dropped messages."
@@ -149,6 +173,7 @@ groups:
       - alert: TauwatchFeedLimit
         expr: tauwatch_feeds >= tauwatch_feed_limit
         for: 5m
+        keep_firing_for: 5m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} accepts no more feeds."
@@ -156,8 +181,11 @@ groups:
 
       # Retries come up to ten minutes apart.
       - alert: TauwatchNotificationsFailing
-        expr: tauwatch_outbox_pending > 0 and increase(tauwatch_notification_failures_total[15m]) > 0
+        expr: |
+          tauwatch_outbox_pending > 0 and increase(tauwatch_notification_failures_total[15m]) > 0
+          unless increase(tauwatch_notifications_sent_total[5m]) > 0
         for: 15m
+        keep_firing_for: 5m
         labels: { severity: warning }
         annotations:
           summary: "Notifications do not reach {{ $labels.endpoint }}."
@@ -166,21 +194,28 @@ groups:
       - alert: TauwatchReloadFailed
         expr: tauwatch_reload_successful == 0
         for: 5m
+        keep_firing_for: 5m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} refused its new settings."
           runbook_url: docs/runbook.md#tauwatchreloadfailed
 
       # The kinds left out are harmless, or have a rule of their own. The second clause finds
-      # the faults of a start, which are counted before the first scrape.
+      # the faults of a start, which are counted before the first scrape. Derived values wait
+      # for their broker, so the third asks that publishing has failed for a while.
       - alert: TauwatchFault
         expr: |
           (
-            increase(tauwatch_faults_total{kind!~"clock_step|kernel_cache_damaged|reload_failed|database_(full|locked|io)"}[15m]) > 0
+            increase(tauwatch_faults_total{kind!~"clock_step|kernel_cache_damaged|(reload|publish)_failed|database_(full|locked|io)"}[15m]) > 0
           ) or (
-            tauwatch_faults_total{kind!~"clock_step|kernel_cache_damaged|reload_failed|database_(full|locked|io)"} > 0
-            and ignoring (kind) time() - process_start_time_seconds < 15 * 60
+            tauwatch_faults_total{kind!~"clock_step|kernel_cache_damaged|(reload|publish)_failed|database_(full|locked|io)"} > 0
+            and ignoring (kind) instance:tauwatch_young:seconds
+          ) or (
+            increase(tauwatch_faults_total{kind="publish_failed"}[5m]) > 0
+            and increase(tauwatch_faults_total[5m] offset 5m) > 0
+            and increase(tauwatch_faults_total[5m] offset 10m) > 0
           )
+        keep_firing_for: 5m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} had the fault {{ $labels.kind }}."

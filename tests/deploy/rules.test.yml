@@ -112,10 +112,12 @@ tests:
       - { series: 'tauwatch_storage_up{instance="full"}', values: 0x60 }
       - { series: 'tauwatch_source_catching_up{instance="backlog", source="s"}', values: 1x60 }
       - { series: 'tauwatch_source_catching_up{instance="backlog", source="t"}', values: 1x60 }
+      - { series: 'tauwatch_source_deliveries_total{instance="backlog", source="s"}', values: 0+9x60 }
       - { series: 'tauwatch_pushback_seconds_total{instance="busy"}', values: 0+50x60 }
       - { series: 'tauwatch_source_up{instance="cut", source="s"}', values: 0x60 }
       - { series: 'tauwatch_source_feeds{instance="empty", source="s", state="normal"}', values: 0x60 }
       - { series: 'tauwatch_rejects_total{instance="lost", reason="dropped_by_broker"}', values: _x55 9x5 }
+      - { series: 'tauwatch_source_up{instance="lost"}', values: 1x60 }
       - { series: 'tauwatch_rejects_total{instance="again", reason="dropped_by_broker"}', values: 5x54 9x5 }
       - { series: 'tauwatch_rejects_total{instance="long ago", reason="dropped_by_broker"}', values: 5x60 }
       - { series: 'tauwatch_feeds{instance="limit"}', values: 4x60 }
@@ -126,6 +128,7 @@ tests:
       - { series: 'tauwatch_faults_total{instance="fault", kind="feed_raised"}', values: 0x55 1x5 }
       - { series: 'tauwatch_faults_total{instance="start", kind="database_damaged"}', values: _x55 1x5 }
       - { series: 'process_start_time_seconds{instance="start"}', values: _x55 3290x5 }
+      - { series: 'tauwatch_progress_timestamp_seconds{instance="start"}', values: _x55 3300+60x5 }
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 60m
@@ -157,3 +160,82 @@ tests:
             exp_annotations:
               summary: Prometheus cannot scrape any job named tauwatch.
               runbook_url: docs/runbook.md#tauwatchdown
+
+  - name: old or harmless troubles are not told again
+    interval: 1m
+    input_series:
+      - { series: 'up{job="tauwatch"}', values: 1x120 }
+      # An old loss, around one failed scrape and then around an outage of the network.
+      - { series: 'tauwatch_rejects_total{instance="gaps", source="s", reason="dropped_by_broker"}', values: 5x30 stale 5x20 stale _x30 5x36 }
+      - { series: 'tauwatch_source_up{instance="gaps", source="s"}', values: 1x30 stale 1x20 stale _x30 1x36 }
+      # An old fault of a daemon whose clock is a day ahead.
+      - { series: 'tauwatch_faults_total{instance="ahead", kind="feed_raised"}', values: 1x120 }
+      - { series: 'process_start_time_seconds{instance="ahead"}', values: 80000x120 }
+      - { series: 'tauwatch_progress_timestamp_seconds{instance="ahead"}', values: 86400+60x120 }
+      # A broker that takes derived values restarts.
+      - { series: 'tauwatch_faults_total{instance="blip", kind="publish_failed"}', values: 0x30 5 9x90 }
+      # A file's last delivery said that more might wait, and nothing did.
+      - { series: 'tauwatch_source_catching_up{instance="idle", source="s"}', values: 1x120 }
+      - { series: 'tauwatch_source_deliveries_total{instance="idle", source="s"}', values: 7x120 }
+      # A busy endpoint fails now and then, and takes the retries.
+      - { series: 'tauwatch_outbox_pending{instance="busy", endpoint="e"}', values: 1x120 }
+      - { series: 'tauwatch_notification_failures_total{instance="busy", endpoint="e"}', values: 0+1x120 }
+      - { series: 'tauwatch_notifications_sent_total{instance="busy", endpoint="e"}', values: 0+1x120 }
+    promql_expr_test:
+      - { expr: 'count_over_time(ALERTS{alertstate="firing"}[3h])', eval_time: 120m, exp_samples: [] }
+
+  - name: rare scrapes neither make a stall nor hide one
+    interval: 3m
+    input_series:
+      - { series: 'up{job="tauwatch"}', values: 1x20 }
+      - { series: 'tauwatch_progress_timestamp_seconds', values: 0+180x20 }
+      - { series: 'tauwatch_storage_up', values: 1x20 }
+      - { series: 'tauwatch_progress_timestamp_seconds{instance="stalled"}', values: 7x20 }
+      - { series: 'tauwatch_storage_up{instance="stalled"}', values: 1x20 }
+    promql_expr_test:
+      - expr: group by (instance) (count_over_time(ALERTS{alertstate="firing"}[1h]))
+        eval_time: 60m
+        exp_samples: [{ labels: '{instance="stalled"}', value: 1 }]
+
+  - name: a failed scrape does not resolve a trouble and raise it again
+    interval: 1m
+    input_series:
+      - { series: 'up{job="tauwatch"}', values: 1x70 0 1x9 }
+      - { series: 'tauwatch_reload_successful', values: 0x70 stale 0x9 }
+      - { series: 'tauwatch_storage_up', values: 0x70 stale 0x9 }
+      - { series: 'tauwatch_feeds', values: 4x70 stale 4x9 }
+      - { series: 'tauwatch_feed_limit', values: 4x70 stale 4x9 }
+      - { series: 'tauwatch_source_feeds{source="s", state="normal"}', values: 0x70 stale 0x9 }
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing"})
+        eval_time: 72m
+        exp_samples: [{ labels: '{}', value: 4 }]
+
+  - name: feeds that were taken out of service do not make a source silent
+    interval: 1m
+    input_series:
+      - { series: 'up{job="tauwatch"}', values: 1x5 }
+      - { series: 'tauwatch_alert_active{source="s", feed="1", kind="stale"}', values: 1x5 }
+      - { series: 'tauwatch_alert_active{source="s", feed="2", kind="stale"}', values: 1x5 }
+      - { series: 'tauwatch_source_feeds{source="s", state="stale"}', values: 12x5 }
+      - { series: 'tauwatch_source_feeds{source="s", state="normal"}', values: 8x5 }
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{ labels: '{alertname="TauwatchFeedStale"}', value: 2 }]
+
+  - name: troubles that hide between scrapes or behind a restart are told
+    interval: 1m
+    input_series:
+      - { series: 'up{job="tauwatch", instance="crashing"}', values: 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1 0 0 1 0 }
+      - { series: 'tauwatch_faults_total{instance="refused", kind="publish_failed"}', values: 0+6x30 }
+      - { series: 'tauwatch_rejects_total{instance="restarted", source="s", reason="dropped_by_broker"}', values: 5x5 stale _x20 5x3 }
+      - { series: 'tauwatch_progress_timestamp_seconds{instance="restarted"}', values: _x26 1560+60x4 }
+      - { series: 'process_start_time_seconds{instance="restarted"}', values: _x26 1550x4 }
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="TauwatchDown", instance="crashing"}', value: 1 }
+          - { labels: '{alertname="TauwatchFault", instance="refused"}', value: 1 }
+          - { labels: '{alertname="TauwatchMessagesLost", instance="restarted"}', value: 1 }
