@@ -13,7 +13,9 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from broker import Broker
 from rig import eventful
+from running import Running
 from support import wait_for
 from tauwatch.adapters.notify import NotifySettings
 from tauwatch.adapters.store import Database, StoreError, positions, salvage, schema, soundness
@@ -321,3 +323,22 @@ def test_no_flipped_bit_gives_a_traceback_or_stops_the_daemon(site, caplog):
     aimed = [(site.image.index(word) + 3, 0) for word in words] + [(18, 2), (47, 3), (59, 1)]
     for at, bit in [*aimed, *flips(site, seed=0, count=15)]:
         survive(site, caplog, at, bit)
+
+
+def test_a_broker_goes_on_with_its_queue_after_its_positions_are_lost(tmp_path):
+    def publish(numbers):
+        broker.publish("lab/plain", *map(str, numbers))
+        broker.publish("lab/timed", *(f'{{"time": {TIMES[n]}, "value": {n}}}' for n in numbers))
+
+    with Broker(tmp_path) as broker, Running(tmp_path, "--mqtt", broker.url("lab/#")) as daemon:
+        publish(range(30))
+        daemon.wait_for_samples("lab/timed/value", 30)
+        daemon.stop()
+        with contextlib.closing(sqlite3.connect(daemon.state / "tauwatch.db")) as sql, sql:
+            sql.execute("UPDATE positions SET key = key || 'x'")
+        publish(range(30, 50))
+        daemon.start()
+        for feed in ("lab/timed/value", "lab/plain"):
+            daemon.wait_for_samples(feed, 50)
+        assert daemon.value("faults_total", kind="database_damaged") == 1
+    assert "Traceback" not in daemon.log()
