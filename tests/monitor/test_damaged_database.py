@@ -203,6 +203,11 @@ def test_the_daemon_goes_on_and_doubles_nothing(site, caplog, table, timed, unti
     assert positions.SOME_LOST not in {key for _, key, _ in rows["positions"]}
 
 
+def test_rows_that_a_changed_count_hides_are_missed(site):
+    site.flip((site.root("positions") - 1) * PAGE + 4, 1)
+    assert site.counts(site.run()) == {"timed/x": ROWS, "untimed/x": KILLED}
+
+
 def test_a_feed_without_its_snapshot_warms_up_again_and_its_open_alerts_end(site):
     site.spoil(site.root("snapshots"))
     daemon = site.run()

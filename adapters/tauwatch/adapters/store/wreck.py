@@ -43,6 +43,8 @@ class Wreck:
                     raise ValueError
                 seen.add(number)
                 page, start, cells = self._cells(number)
+                if self._hides_cells(page, start, cells):
+                    yield None
                 if page.startswith(_BRANCH, start):
                     keys = [low, *(_varint(page, at + 4)[0] for at in cells), high]
                     below = (int.from_bytes(page[at : at + 4]) for at in (*cells, start + 8))
@@ -80,13 +82,35 @@ class Wreck:
             raise ValueError
         return page, start, struct.unpack_from(f">{count}H", page, start + 8 + 4 * (kind != _LEAF))
 
+    def _hides_cells(self, page: bytes, start: int, cells: tuple[int, ...]) -> bool:
+        """Whether some bytes are neither free nor in a cell, as when the count has changed."""
+        try:
+            gap, top, known = struct.unpack_from(">H2xHB", page, start + 1)
+            while gap and known < self.page_size:
+                gap, size = struct.unpack_from(">HH", page, gap)
+                known += max(size, 4)
+            for at in cells:
+                if page.startswith(_BRANCH, start):
+                    known += _varint(page, at + 4)[1] - at
+                else:
+                    size, after = _varint(page, at)
+                    known += _varint(page, after)[1] - at + self._local(size)
+                    known += 4 * (self._local(size) < size)
+        except _UNREADABLE:
+            return False  # which reading the cells shows
+        return bool(top + known < self.page_size)
+
+    def _local(self, size: int) -> int:
+        """How many bytes of a row are on its own page."""
+        most, least = self.page_size - 35, (self.page_size - 12) * 32 // 255 - 23
+        here = size if size <= most else least + (size - least) % (self.page_size - 4)
+        return here if here <= most else least
+
     def _payload(self, page: bytes, at: int, size: int) -> bytes:
         room = self.page_size
         if not 0 <= size <= min(self.pages * room, 10**9):
             raise ValueError
-        most, least = room - 35, (room - 12) * 32 // 255 - 23
-        here = size if size <= most else least + (size - least) % (room - 4)
-        here = here if here <= most else least
+        here = self._local(size)
         parts, link = [page[at : at + here]], page[at + here : at + here + 4]
         for _ in range(math.ceil((size - here) / (room - 4))):
             page = self._page(int.from_bytes(link))
