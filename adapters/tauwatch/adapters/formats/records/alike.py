@@ -16,6 +16,7 @@ from tauwatch.adapters.formats.records.block import (
     Time,
     Unreadable,
     check_names,
+    number,
     numbers,
 )
 from tauwatch.adapters.formats.records.clock import Clock
@@ -61,7 +62,11 @@ class Alike:
         timed: bool,
     ) -> list[float] | None:
         """Add their numbers to `fields`, and give their times unless an outer object has them."""
-        columns, shape = _columns(objects), self._shapes.of(path, objects[0])
+        first, shape = objects[0], self._shapes.of(path, objects[0])
+        lists = (first[key] for key in (*shape.times, *shape.keys) if type(first[key]) is list)
+        if any(_samples(each[:1]) for each in lists):
+            raise _Unlike  # before any work is spent on them
+        columns = _columns(objects)
         if shape.dated or (shape.step and list in map(type, chain(*columns.values()))):
             raise _Unlike
         hinted = {key: self._hinted(columns[key]) for key in shape.hints}
@@ -75,9 +80,9 @@ class Alike:
                 if self._collect(values, f"{name}/", depth + 1, fields, timed):
                     raise _Unlike
             elif kinds == {list} and depth < DEEPEST and name:
-                if _samples(values[0]) or _samples(list(chain.from_iterable(values))):
+                if _samples(list(chain.from_iterable(values))):
                     raise _Unlike
-            elif samples := _samples(values):
+            elif samples := _samples(values, kinds):
                 if name in fields:
                     raise _Unlike
                 fields[name] = samples
@@ -124,9 +129,11 @@ def _columns(objects: Sequence[Object]) -> dict[str, list[Any]]:
     return {name: cells[place :: len(names)] for place, name in enumerate(names)}
 
 
-def _samples(values: list[Any]) -> list[float] | None:
+def _samples(values: list[Any], kinds: set[type] | None = None) -> list[float] | None:
     """Of values that are all samples, or None if none is."""
-    samples = numbers(values)
+    if kinds and kinds <= {str, bool} and all(number(each) is ABSENT for each in set(values)):
+        return None  # text mostly repeats
+    samples = numbers(values, ABSENT, kinds)
     if samples is values:
         return samples
     absent = samples.count(ABSENT)

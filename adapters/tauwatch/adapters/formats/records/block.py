@@ -116,9 +116,11 @@ def number(value: object, otherwise: float = ABSENT) -> float:
     return otherwise
 
 
-def numbers(values: list[Any], otherwise: float = ABSENT) -> list[float]:
-    """`number` of each. A list of floats is given back itself."""
-    kinds = set(map(type, values))
+def numbers(
+    values: list[Any], otherwise: float = ABSENT, kinds: set[type] | None = None
+) -> list[float]:
+    """`number` of each. A list of floats is given back itself. `kinds` are their types."""
+    kinds = kinds or set(map(type, values))
     if kinds == {float}:
         return values
     if kinds <= {int, float}:

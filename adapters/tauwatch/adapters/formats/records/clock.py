@@ -2,10 +2,13 @@
 
 import math
 import re
+from array import array
 from datetime import UTC, datetime, timedelta
 from itertools import repeat
 from operator import contains, sub
 from typing import Any
+
+import numpy as np
 
 from tauwatch.adapters.formats import stamps, times
 from tauwatch.adapters.formats.dialects import UNCLEAR_ZONE
@@ -20,14 +23,19 @@ _DOTTED = re.compile(r"\d\d?\. ?\d\d?\.")
 
 def _epoch_counts(values: list[Any]) -> list[float] | None:
     """The seconds of a list of plain counts in one unit, which is judged by its extremes."""
-    if not {int, float}.issuperset(map(type, values)):
+    try:
+        counts = np.frombuffer(array("d", values))
+    except (TypeError, OverflowError):
         return None
-    low, high = min(values), max(values)
+    # A count of nanoseconds may have been rounded up. A NaN is both extremes.
+    low, high = math.nextafter(counts[counts.argmin()], 0), float(counts[counts.argmax()])
     ticks, may_be_dates = times.epoch_ticks(low), low < 21e10 and high >= 19e10
     if ticks is None or ticks != times.epoch_ticks(high) or may_be_dates:
         return None
-    seconds = [value / ticks for value in values]
-    return None if math.isnan(sum(seconds)) else seconds
+    seconds: list[float] = (
+        (counts / ticks).tolist() if high < 2**53 else [x / ticks for x in values]
+    )
+    return seconds
 
 
 class Clock:

@@ -3,10 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
-from itertools import compress, repeat
-from typing import Any
 
 from tauwatch.adapters.formats.records.block import (
     FEWEST_ALIKE,
@@ -36,6 +33,12 @@ _FIELD = re.compile(rf"({_KEY})=({_VALUE})")
 _FIELD_NUMBER = re.compile(rf"((?ai:{NUMBER.pattern}))[iu]?")
 _ESCAPE = re.compile(r'\\([,= "\\])')
 _BOOLEANS = {"t": "true", "true": "true", "f": "false", "false": "false"}
+# Any good value, with its digits if it is a number, and the time if that follows.
+_CELL = re.compile(
+    rf"=(?:{_FIELD_NUMBER.pattern}|{_TEXT}|(?ai:{'|'.join(_BOOLEANS)}))"
+    rf"(?:(?=,)|(?: ++({_TIME}))?$)",
+    re.MULTILINE,
+)
 
 
 def is_line_protocol(line: str) -> bool:
@@ -99,37 +102,29 @@ def _alike(
     lines: list[str], head: int, clock: Clock, text_columns: tuple[str, ...]
 ) -> Block | None:
     """The first line's block, with the rows of all, if they differ from it only in their values."""
-    parts = _LINE.fullmatch(lines[0])
-    if parts is None:
+    try:
+        first = block(lines[0], clock, text_columns)
+    except Unreadable:
         return None
-    fields = _FIELD.findall(parts["fields"])
-    keys = [_unescaped(key) for key, _ in fields]
-    if len(set(keys)) < len(keys) or not set(keys).isdisjoint(text_columns):
+    escaped = [key for key, _ in _FIELD.findall(lines[0], head + 1)]
+    keys = [_unescaped(key) for key in escaped]
+    if first is None or len(set(keys)) < len(keys) or not set(keys).isdisjoint(text_columns):
         return None
-    kinds = tuple((key, bool(_FIELD_NUMBER.fullmatch(value))) for key, value in fields)
-    rows: list[Any] = list(map(_pattern(kinds, bool(parts["time"])).fullmatch, lines, repeat(head)))
-    if None in rows:
+    parts = _CELL.split("".join(["\n" + line[head:] for line in lines]))
+    between, digits, stamps = parts[::3], parts[1::3], parts[2::3]
+    expected = [f"\n {escaped[0]}", *(f",{key}" for key in escaped[1:])]
+    if between != [*expected * len(lines), ""]:
         return None
-    *columns, stamps = zip(*map(re.Match.groups, rows), strict=True)
-    times = clock.column(list(map(int, stamps))) if parts["time"] and not clock.off else None
-    if parts["time"] and not clock.off and not times:
-        return None
-    with suppress(Unreadable):
-        if first := block(lines[0], clock, text_columns):
-            numeric = compress(keys, (is_number for _, is_number in kinds))
-            cells = {first.series + key: each for key, each in zip(numeric, columns, strict=True)}
-            first.columns = [list(map(float, cells[name])) for name in first.names]
-            first.times = times
-            return first
-    return None
-
-
-@lru_cache(maxsize=256)
-def _pattern(fields: tuple[tuple[str, bool], ...], timed: bool) -> re.Pattern[str]:
-    """What follows the tags, for keys that hold numbers or do not. Its last group is the time."""
-    other = rf"(?:{_TEXT}|(?ai:{'|'.join(_BOOLEANS)}))"
-    cells = (f"{re.escape(key)}={_FIELD_NUMBER.pattern if x else other}" for key, x in fields)
-    return re.compile(" ++" + ",".join(cells) + (f" ++({_TIME})" if timed else "()"))
+    cells = {first.series + key: digits[place :: len(keys)] for place, key in enumerate(keys)}
+    if any(each.count(None) != (0 if each[0] else len(lines)) for each in cells.values()):
+        return None  # a field is a number only in some
+    stamps = stamps[len(keys) - 1 :: len(keys)]
+    if not clock.off and any(stamps):
+        first.times = clock.column(list(map(int, stamps))) if all(stamps) else None
+        if first.times is None:
+            return None
+    first.columns = [list(map(float, cells[name])) for name in first.names]
+    return first
 
 
 @lru_cache(maxsize=1024)

@@ -148,8 +148,8 @@ class Nested:
             self._rows([value], name, record)
         elif dict in kinds or list in kinds:
             self._leave_out(name, "mixes kinds of entry")
-        elif any(each is not None and number(each) is not ABSENT for each in value):
-            self._numbers(value, name, record, depth)
+        elif float in kinds or any(x is not None and number(x) is not ABSENT for x in value):
+            self._numbers(value, kinds, name, record, depth)
 
     def _objects(self, objects: list[Object], name: str, record: _Record, depth: int) -> None:
         batch = _is_batch(name)
@@ -190,7 +190,9 @@ class Nested:
                 time = spread[index] if stamps[index] is None and spread else stamps[index]
                 self._record(objects[index], path, shapes[index], time, record, depth + 1)
 
-    def _numbers(self, values: list[Any], name: str, record: _Record, depth: int) -> None:
+    def _numbers(
+        self, values: list[Any], kinds: set[type], name: str, record: _Record, depth: int
+    ) -> None:
         if isinstance(record.time, list) and len(record.time) != len(values):
             self._leave_out(name, f"has {len(values)} values for {len(record.time)} times")
         elif not isinstance(record.time, list) and (
@@ -198,7 +200,9 @@ class Nested:
         ):
             self._channels(values, name, record, depth)
         elif self._holds_samples(name, record, len(values)):
-            self._add((name,), [numbers(values, math.nan)], record.times(len(values)), record)
+            self._add(
+                (name,), [numbers(values, math.nan, kinds)], record.times(len(values)), record
+            )
         else:
             self._leave_out(
                 name, 'may hold samples or channels; set arrays = "samples" or "channels"'

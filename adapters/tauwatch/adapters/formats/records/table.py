@@ -21,6 +21,7 @@ class Table(msgspec.Struct, gc=False):
     text: dict[str, list[str]] | None
     units: dict[str, str] | None
     narrowest: int = 0
+    borrowed: bool = False  # `times` is a block's own list, which the journal holds once if shared
 
     @property
     def rows(self) -> Rows:
@@ -44,6 +45,8 @@ class Table(msgspec.Struct, gc=False):
             any(map(list.extend, self.columns, block.columns))
         elif not self._widen(block):
             return False
+        if self.borrowed:
+            self.times, self.borrowed = [*self.times], False
         self.times += block.times or [arrived] * count
         if text:
             for name, cells in block.text_columns().items():
@@ -73,8 +76,9 @@ def table_of(topic: str, block: Block, arrived: float) -> Table:
     columns = []
     for column in block.columns:  # for the usual few, cheaper than a comprehension
         columns.append([*column])
-    times = [*block.times] if block.times else [arrived] * len(columns[0])
-    text = block.text_columns() if block.text else None
-    return Table(
-        topic, block.names, columns, times, not block.times, text, block.units, len(columns)
-    )
+    times, text = block.times, block.text_columns() if block.text else None
+    arrival, borrowed = not times, type(times) is list
+    if not borrowed:
+        times = [*times] if times else [arrived] * len(columns[0])
+    width = len(columns)
+    return Table(topic, block.names, columns, times, arrival, text, block.units, width, borrowed)
