@@ -68,14 +68,21 @@ def test_any_grid_gives_the_same_template_entropies(x, m, r, data):
 @pytest.mark.parametrize(("m", "has_rims"), [(1, True), (2, True), (3, False)])
 def test_wide_or_tied_bands_get_a_grid_that_is_exact(m, has_rims):
     x = make("noise", 5000, m, missing=0.02).round(9 if has_rims else 0)
-    ordered = templates.ranking.in_order(x)[0]
-    bands = np.zeros((len(ordered) + 1, 2), np.uint32)
-    templates.ranking.find_bands(ordered, 1.9, bands)
-    edges, rims = templates.grid.cheapest_edges(bands, m, templates.groups.GROUP)
+    _, bands = templates.ranking.banded(x, 1.9, 0)
+    edges, rims = templates.grid.cheapest_edges(bands, m, templates.groups.GROUP, 16.0)
     assert len(edges)
     assert rims == has_rims
     assert core.approximate_entropy(x, m, 1.9) == same(naive.approximate_entropy(x, m, 1.9))
     assert core.sample_entropy(x, m, 1.9) == same(naive.sample_entropy(x, m, 1.9))
+
+
+@pytest.mark.parametrize("missing", [0, 0.05])
+@pytest.mark.parametrize("m", [1, 2, 3])
+def test_a_slow_signal_with_spikes_is_counted_exactly(m, missing):
+    x = np.sin(np.arange(3000) / 400) + 1e-4 * make("noise", 3000, m, missing)
+    x[[700, 1900]] = 5
+    assert core.approximate_entropy(x, m, 0.8) == same(naive.approximate_entropy(x, m, 0.8))
+    assert core.sample_entropy(x, m, 0.8) == same(naive.sample_entropy(x, m, 0.8))
 
 
 def test_values_that_differ_in_their_last_bits_are_told_apart():

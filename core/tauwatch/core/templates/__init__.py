@@ -6,8 +6,6 @@ bitsets, after `grid` has counted the bulk of each box, where that pays.
 
 import math
 
-import numpy as np
-
 from tauwatch.core.jit import kernel
 from tauwatch.core.samples import Floats
 from tauwatch.core.templates import grid, groups, ranking
@@ -27,24 +25,22 @@ def _add_rims(counts: Counts, firsts: Ranks, rims: Counts, short_too: bool) -> N
 
 def _matches(x: Floats, m: int, r: float | None, share: float, whole: bool) -> Counts:
     """Each template's matches, itself among them. It has none at a length where it is not whole."""
-    ordered, index = ranking.in_order(x)
-    bands, dimensions = np.zeros((len(index) + 1, 2), np.uint32), (0,) * m
-    ranking.find_bands(
-        ordered, share * ranking.deviation(ordered) if r is None else float(r), bands
-    )
+    (index, bands), dimensions = ranking.banded(x, r, share), (0,) * m
     ranks = ranking.neighbours(index, len(x), m, 0)
-    plan = len(index) >= FEWEST_FOR_GRID and grid.cheapest_edges(bands, m, groups.GROUP)
-    if not plan or not len(plan[0]):
-        return groups.count_rims(ranks, bands, 0, dimensions, whole)
-    edges, has_rims = plan
+    spans, edges = groups.find_spans(ranks), None
+    if len(index) >= FEWEST_FOR_GRID:
+        steps = groups.steps_a_value(spans, bands)
+        edges, has_rims = grid.cheapest_edges(bands, m, groups.GROUP, steps)
+    if edges is None or not len(edges):
+        return groups.count_rims(ranks, bands, spans, 0, dimensions, whole)
     cells, cores = grid.cut(bands, edges)
     counts = grid.count_cores(ranks, cells, cores, dimensions, whole)
     if has_rims:  # any other match is counted by the first of its values that lies in a rim
         limits = grid.limits(bands, edges, cores)
-        counts += groups.count_rims(ranks, limits, 0, dimensions, whole)
+        counts += groups.count_rims(ranks, limits, spans, 0, dimensions, whole)
         for pivot in range(1, m + 1):
             ranks = ranking.neighbours(index, len(x), m, pivot)
-            rims = groups.count_rims(ranks, limits, pivot, dimensions, whole)
+            rims = groups.count_rims(ranks, limits, spans, pivot, dimensions, whole)
             _add_rims(counts, ranks[0], rims, pivot < m)
     return counts
 

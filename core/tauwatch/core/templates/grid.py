@@ -17,14 +17,16 @@ INDEXING, SUMMING = 1.3, 0.14
 
 
 @kernel
-def cheapest_edges(bands: Ranges, m: int, group: int) -> tuple[Ranks, bool]:
-    """Where to cut the ranks, and whether that leaves rims. No edges if a grid does not pay."""
+def cheapest_edges(bands: Ranges, m: int, group: int, without: float) -> tuple[Ranks, bool]:
+    """Where to cut the ranks, and whether that leaves rims.
+
+    There are no edges unless a grid takes fewer steps a value than are needed `without` one.
+    """
     size, pairs = len(bands) - 1, bands.reshape(-1).view(np.uint64)
-    widths = kinds = 0
+    kinds = 0
     for rank in range(size):
-        widths += bands[rank, 1] - bands[rank, 0]
         kinds += pairs[rank] != pairs[rank + 1]
-    fewest, best = widths / size / group + 1 + INDEXING, -1
+    fewest, best = without + INDEXING, -1
     # At 0, an edge wherever the band changes leaves no rim. Tied values have few such places.
     for groups in range(int(math.sqrt(size)) + 1):
         cells = size / (groups * group) + 3 if groups else kinds + 2.0

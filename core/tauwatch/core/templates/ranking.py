@@ -66,7 +66,7 @@ def deviation(ordered: Floats) -> float:
 
 
 @kernel
-def find_bands(ordered: Floats, r: float, bands: Ranges) -> None:
+def _find_bands(ordered: Floats, r: float, bands: Ranges) -> None:
     """The ranks whose values lie within r. `bands` comes in as zeros, which is an empty band."""
     size, first = len(ordered), np.uint64(0)
     for run in range(0, size, RUN):  # one search for several ranks spares unpredictable branches
@@ -81,6 +81,14 @@ def find_bands(ordered: Floats, r: float, bands: Ranges) -> None:
     reached = 0
     for rank in range(size):
         bands[rank, 1] = reached = max(reached, bands[rank, 1])
+
+
+def banded(x: Floats, r: float | None, share: float) -> tuple[Ranks, Ranges]:
+    """Each rank's index in x, and its band. `r` defaults to a share of the deviation."""
+    ordered, index = in_order(x)
+    bands = np.zeros((len(index) + 1, 2), np.uint32)
+    _find_bands(ordered, share * deviation(ordered) if r is None else float(r), bands)
+    return index, bands
 
 
 @kernel
