@@ -4,6 +4,7 @@ import codecs
 import json
 
 import msgspec
+import numpy as np
 
 from tauwatch.adapters.formats.rejects import Rejects
 from tauwatch.core.errors import UserError
@@ -26,6 +27,7 @@ _SIGNATURES = {
     b"%PDF": "a PDF document",
 }
 _SIGNATURE_BYTES = 4
+_LONG_BLOCK = 16_384  # characters
 
 # Instrument software on Windows writes ° and µ as single bytes, and never says so.
 _AS_WINDOWS_1252 = "tauwatch.windows-1252"
@@ -71,7 +73,7 @@ class Lines(msgspec.Struct, kw_only=True):
             and _has_long_line(text[: LONGEST_LINE + 1])
         ):
             raise UserError(f"the first line has over {LONGEST_LINE:,} characters")
-        self.count += block.count("\n")
+        self.count += _count_lines(block)
         if "\0" in block or _has_long_line(block):
             lines = enumerate(block.split("\n"), first)
             block = "\n".join(_mended(line, number, rejects) for number, line in lines)
@@ -104,6 +106,14 @@ class Lines(msgspec.Struct, kw_only=True):
         marked = json.detect_encoding(start)
         if marked in ("utf-8-sig", "utf-16", "utf-32"):
             self.encoding = marked
+
+
+def _count_lines(block: str) -> int:
+    if len(block) < _LONG_BLOCK:
+        return block.count("\n")
+    # Several times as fast, and other threads run meanwhile.
+    data = np.frombuffer(block.encode(errors="replace"), np.uint8)
+    return int(np.count_nonzero(data == ord("\n")))
 
 
 def _has_long_line(block: str) -> bool:

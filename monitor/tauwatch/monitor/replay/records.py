@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from tauwatch.core.errors import UserError, within
 from tauwatch.core.samples import Reject, Rows, Series, filled
 from tauwatch.core.settings import FeedSettings
 from tauwatch.monitor.replay.summary import Replay
+from tauwatch.monitor.replay.tasks import Tasks
 from tauwatch.monitor.sources.selection import Selection, SelectionSettings
 
 MOST_FEEDS = 20_000
@@ -90,7 +92,7 @@ class _Record:
     def __init__(
         self, job: Job, workers: Executor, progress: Callable[[int], None], make: Make
     ) -> None:
-        self._job, self._workers, self._progress = job, workers, progress
+        self._job, self._tasks, self._progress = job, Tasks(workers), progress
         self._make = make
         self.orders = DateOrders()
         self._selection = Selection(job.selection)
@@ -128,7 +130,7 @@ class _Record:
             "end": iso_time(self._end) if math.isfinite(self._end) else None,
             "rejected": dict(self._rejected),
         }
-        summaries = self._workers.map(lambda replay: replay.summary(), self._replays.values())
+        summaries = [self._tasks.start(replay.summary) for replay in self._replays.values()]
         notes = [f"{file}: {note}" for note in dict.fromkeys(n for h in headers for n in h.notes)]
         notes += [f"{self._examples[why]} ({n:,} skipped)" for why, n in self._rejected.items()]
         if len(instruments := sorted({header.instrument for header in headers})) > 1:
@@ -136,7 +138,7 @@ class _Record:
         errors = [self._lacks(name) for name in self._job.columns if name not in self._seen]
         if not (self._replays or errors):
             errors.append("no column holds numbers to analyse")
-        feeds = [shared | summary for summary in summaries]
+        feeds = [shared | self._tasks.result(summary) for summary in summaries]
         return Outcome(feeds, notes, [f"{file}: {error}" for error in errors])
 
     def _take(self, rows: Rows) -> None:
@@ -162,12 +164,12 @@ class _Record:
             if length < SHORTEST_HANDED_OVER:
                 _push(task)
             else:
-                self._pushing |= dict.fromkeys(replays, self._workers.submit(_push, task))
+                self._pushing |= dict.fromkeys(replays, self._tasks.start(partial(_push, task)))
 
     def _wait_for(self, replays: Iterable[Replay]) -> None:
         for replay in replays:
             if pushing := self._pushing.pop(replay, None):
-                pushing.result()
+                self._tasks.result(pushing)
 
     def _replay_of(self, series: Series, width: int) -> Replay:
         if series.feed not in self._replays:

@@ -31,7 +31,7 @@ def run(jobs: Sequence[Job], as_json: bool, report: "Report | None" = None) -> b
     with (
         jit.announcing(lambda: tell("compiling the numerical kernels; later runs skip this")),
         progress_bar(jobs) as advance,
-        ThreadPoolExecutor(cores) as feed_workers,
+        ThreadPoolExecutor(max(cores - 1, 1)) as feed_workers,  # each reader helps them
         ThreadPoolExecutor(cores) as readers,
         contextlib.ExitStack() as leaving,
     ):
