@@ -14,7 +14,6 @@ USER 9873:9873
 
 # On another model of processor they are compiled again, at the first start.
 RUN python -c "from tauwatch.core.feed import compile_kernels; compile_kernels()"
-RUN python -c "from tauwatch.adapters.formats.large_blocks import compile_kernels; compile_kernels()"
 
 VOLUME /var/lib/tauwatch
 EXPOSE 9873

@@ -76,7 +76,7 @@ def test_large_blocks_read_as_small_ones(text, zone):
 @pytest.mark.parametrize(
     "text", [text for text in FILES if not {*"{=*"} & {*text} and "Plot" not in text]
 )
-def test_regular_rows_do_go_through_the_kernels(text):
+def test_regular_rows_do_go_through_pyarrow(text):
     text += "".join(text.splitlines(keepends=True)[-2:]) * 1100
     with (
         mock.patch.object(reader, "LARGE_BLOCK", 100),

@@ -22,7 +22,7 @@ Batch = tuple[list[Rows], list[Reject]]
 
 MOST_HEAD_LINES = 2000
 MOST_HELD = 262_144  # characters of a head, or of rows that wait for a doubt to be settled
-LARGE_BLOCK = 32_768  # characters, from which kernels are quicker
+LARGE_BLOCK = 32_768  # characters, from which pyarrow is quicker
 
 _BLANK = re.compile(r'(?:[\s,;|]|"")*')
 _CONTROL = re.compile("[\x01-\x08\x0e-\x19]")
