@@ -21,9 +21,11 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+BENCHMARKS := kernels.py library.py one_by_one.py patterns.py mqtt.py following.py commands.py keeping.py fleet.py
+
 # Goes on past a missed target, and fails at the end. Without mtail or mosquitto, their parts are skipped.
 bench: .venv-peers/installed
-	@failed=0; for script in kernels.py one_by_one.py patterns.py mqtt.py following.py commands.py fleet.py; do \
+	@failed=0; for script in $(BENCHMARKS); do \
 		.venv-peers/bin/python benchmarks/$$script || failed=1; done; exit $$failed
 
 faults: .venv/installed-dev

@@ -1,6 +1,7 @@
 """The `tauwatch` command."""
 
 import gc
+import os
 import sys
 from typing import Annotated
 
@@ -46,7 +47,8 @@ def _tauwatch(
 def main() -> None:
     # Little here makes cycles, and by default a large fleet's objects are searched every second.
     gc.set_threshold(10_000, 20, 20)
-    # Numba would load SciPy's BLAS, which no kernel uses: a quarter of a short command's time.
+    # No kernel uses BLAS. Numba would load SciPy's, and NumPy's would start threads that spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
     try:
         app(prog_name="tauwatch")
