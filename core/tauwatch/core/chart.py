@@ -56,7 +56,8 @@ class Chart(NamedTuple):
         signal, *measures = (t[:, t[POSITION].searchsorted(self.end - keep) :] for t in tables)
         edges = _edges(self.end, MEASURE_POINTS, even) + 1  # a measure follows its samples
         entropy, apen = (table[:, _firsts(table[POSITION].copy(), edges)] for table in measures)
-        signal = _merged(np.ascontiguousarray(signal), _edges(self.end, SIGNAL_POINTS, even))
+        rows = tuple(np.ascontiguousarray(signal[:GAP]))
+        signal = _merged(rows, signal[GAP] > 0, self.end, even)
         return Chart(self.end, self.tau_min, signal, entropy, apen)
 
 
@@ -91,12 +92,11 @@ def _firsts(positions: Floats, edges: NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 @kernel
-def _find_gaps(signal: Floats, steps: Floats, gaps: Flags) -> None:
-    """The step in time that leads to each point, and whether it is a gap."""
+def _find_gaps(times: Floats, last_times: Floats, steps: Floats, gaps: Flags) -> None:
+    """Give the step in time that leads to each point, and mark the lone long ones as gaps."""
     before, last, last_at = 0.0, 0.0, 0  # the last two steps that were not zero
     for i in range(len(steps)):
-        steps[i] = step = abs(signal[TIME, i] - signal[LAST_TIME, i - 1]) if i else 0.0
-        gaps[i] = signal[GAP, i] > 0
+        steps[i] = step = abs(times[i] - last_times[np.uint64(i - 1)]) if i else 0.0
         if step > 0:
             if last > LONE_STEP * max(before, step):
                 gaps[last_at] = True
@@ -106,44 +106,41 @@ def _find_gaps(signal: Floats, steps: Floats, gaps: Flags) -> None:
 
 
 @kernel
-def _join(signal: Floats, first: int, stop: int, merged: Floats, at: int) -> None:
-    low, high = np.inf, -np.inf
-    for i in range(np.uint64(first), np.uint64(stop)):  # no comparison with NaN is true
-        low = signal[LOW, i] if signal[LOW, i] < low else low
-        high = signal[HIGH, i] if signal[HIGH, i] > high else high
-    if low > high:
-        low = high = np.nan
-    merged[POSITION, at], merged[TIME, at] = signal[POSITION, first], signal[TIME, first]
-    merged[LAST_TIME, at], merged[LOW, at], merged[HIGH, at] = (
-        signal[LAST_TIME, stop - 1],
-        low,
-        high,
-    )
-
-
-@kernel
-def _merge(signal: Floats, firsts: NDArray[np.int64], merged: Floats) -> int:
-    size, count = signal.shape[1], 0
-    steps, gaps = np.empty(size), np.empty(size, np.bool_)
-    _find_gaps(signal, steps, gaps)
+def _merge(rows: tuple[Floats, ...], gaps: Flags, firsts: NDArray[np.int64], merged: Floats) -> int:
+    positions, times, last_times, lows, highs = rows
+    size, count, steps = len(gaps), 0, np.empty(len(gaps))
+    _find_gaps(times, last_times, steps, gaps)
     for bucket in range(len(firsts)):
         first, stop = firsts[bucket], firsts[bucket + 1] if bucket + 1 < len(firsts) else size
-        total, widest, cut = abs(signal[LAST_TIME, first] - signal[TIME, first]), 0.0, first
+        total, widest, cut = abs(last_times[first] - times[first]), 0.0, first
         for i in range(np.uint64(first + 1), np.uint64(stop)):
-            total += steps[i] + abs(signal[LAST_TIME, i] - signal[TIME, i])
+            total += steps[i] + abs(last_times[i] - times[i])
             if gaps[i] and steps[i] > widest:
                 widest, cut = steps[i], np.int64(i)
         cut = cut if widest > total / 2 else first
         for start, end in ((first, cut), (cut, stop)):
-            if start < end:
-                _join(signal, start, end, merged, count)
-                merged[GAP, count] = gaps[start]
-                count += 1
+            if start == end:
+                continue
+            low, high = np.inf, -np.inf
+            for i in range(np.uint64(start), np.uint64(end)):  # no comparison with NaN is true
+                low, high = lows[i] if lows[i] < low else low, highs[i] if highs[i] > high else high
+            if low > high:
+                low = high = np.nan
+            merged[POSITION, count], merged[GAP, count] = positions[start], gaps[start]
+            merged[TIME, count], merged[LAST_TIME, count] = times[start], last_times[end - 1]
+            merged[LOW, count], merged[HIGH, count] = low, high
+            count += 1
     return count
 
 
-def _merged(signal: Floats, edges: NDArray[np.int64]) -> Floats:
+def _merged(rows: tuple[Floats, ...], gaps: Flags, end: int, even: int | None) -> Floats:
     """Each bucket keeps its extremes, and stays in two if a gap takes up most of its time."""
-    firsts = _firsts(signal[POSITION], edges)
-    merged = np.empty((len(signal), 2 * len(firsts)))
-    return merged[:, : _merge(signal, firsts, merged)].copy()
+    firsts = _firsts(rows[POSITION], _edges(end, SIGNAL_POINTS, even))
+    merged = np.empty((GAP + 1, 2 * len(firsts)))
+    return merged[:, : _merge(rows, gaps, firsts, merged)].copy()
+
+
+def signal_of(first: int, times: Floats, values: Floats, breaks: Flags, even: int | None) -> Floats:
+    """The points of the samples from position `first` on."""
+    positions = np.arange(first, end := first + len(times), dtype=np.float64)
+    return _merged((positions, times, times, values, values), breaks.copy(), end, even)

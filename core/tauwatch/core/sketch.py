@@ -6,17 +6,12 @@ import numpy as np
 
 from tauwatch.core.chart import (
     FIRST_PE,
-    GAP,
-    HIGH,
-    LAST_TIME,
-    LOW,
     MEASURE_POINTS,
     NOTHING,
-    POSITION,
     RBAR,
-    TIME,
     Chart,
     levels,
+    signal_of,
 )
 from tauwatch.core.events import apen_before
 from tauwatch.core.history import History
@@ -59,20 +54,16 @@ class Sketch:
         """All since the last `clear`."""
         notes = self._notes
         # Measures are noted last and so copied first: none is ahead of its samples.
-        apen, entropy, breaks, values, times = map(bytes, reversed(notes[1:]))
+        apen, entropy, breaks, values, times = map(bytearray.copy, reversed(notes[1:]))
         size, chart = len(breaks), notes.chart
-        signal = np.empty((GAP + 1, (merged := chart.signal.shape[1]) + size))
-        signal[:, :merged], raw = chart.signal, signal[:, merged:]
-        raw[POSITION] = np.arange(chart.end, chart.end + size, dtype=np.float64)
-        raw[TIME] = raw[LAST_TIME] = np.frombuffer(times)[:size]
-        raw[LOW] = raw[HIGH] = np.frombuffer(values)[:size]
-        raw[GAP] = np.frombuffer(breaks, np.bool_)
+        t, x = np.frombuffer(times)[:size], np.frombuffer(values)[:size]
+        signal = signal_of(chart.end, t, x, np.frombuffer(breaks, np.bool_), self._even)
         measures = (
             np.frombuffer(data).reshape(-1, len(table)).T
             for data, table in ((entropy, chart.entropy), (apen, chart.apen))
         )
-        later = Chart(chart.end + size, chart.tau_min, NOTHING.signal, *measures)
-        return chart.then(later)._replace(signal=signal).thinned(self._even)
+        later = Chart(chart.end + size, chart.tau_min, signal, *measures)
+        return chart.then(later).thinned(self._even)
 
     def note(
         self, history: History, times: Floats, origin: int, blocks: Blocks, first_rbar: int

@@ -47,6 +47,8 @@ def _tauwatch(
 def main() -> None:
     # Little here makes cycles, and by default a large fleet's objects are searched every second.
     gc.set_threshold(10_000, 20, 20)
+    # Once glibc has seen a block this large freed, it keeps such memory for the next batch.
+    bytes(30_000_000)
     # No kernel uses BLAS. Numba would load SciPy's, and NumPy's would start threads that spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
