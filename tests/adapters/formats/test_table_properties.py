@@ -88,6 +88,30 @@ def test_regular_rows_do_go_through_pyarrow(text):
         assert read(text) == large
 
 
+ODD_CELLS = [*SCRAPS, "", " 1.5 ", "+1", "1.", ".5", "1e5", "-inf", "0x1F", "1_0", "1.5.2", "- 2"]
+
+
+@pytest.mark.parametrize(("delimiter", "usual"), [(",", "1.5"), (";", "1,5"), ("\t", "1.5")])
+def test_columns_read_straight_as_numbers_give_what_small_blocks_do(delimiter, usual):
+    rows = [delimiter.join((str(1_700_000_000 + n), usual, str(n))) for n in range(30)]
+    for odd in ODD_CELLS:
+        lines = [*rows[:20], delimiter.join(("1700000020", odd, "20")), *rows[21:]]
+        text = "\n".join([delimiter.join(("time", "a", "b")), *lines, ""])
+        with mock.patch.object(reader, "LARGE_BLOCK", 0):
+            large = outcome(text)
+        assert large == outcome(text), odd
+
+
+def test_a_block_of_many_chunks_reads_as_small_ones():
+    text = "time,a,b,note\n" + "".join(
+        f"{1_700_000_000 + n},{n / 7},{'' if n == 39_000 else n},°{n % 9}\n" for n in range(40_000)
+    )
+    with mock.patch.object(reader, "LARGE_BLOCK", math.inf):
+        small = outcome(text)
+    assert outcome(text) == small
+    assert len(small.values["a"]) == 40_000
+
+
 @settings(max_examples=200)
 @given(st.binary(max_size=60) | st.lists(st.sampled_from(SCRAPS), max_size=30).map("".join))
 def test_noise_is_read_or_refused(data):

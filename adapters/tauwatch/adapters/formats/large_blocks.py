@@ -3,7 +3,7 @@
 import contextlib
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from itertools import compress
 from typing import Any
 
@@ -21,6 +21,8 @@ from tauwatch.core.samples import Flags, Floats
 _PLAIN_NUMBER = r"^[+-]?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,3})?$"
 _SWAP_MARKS = bytes.maketrans(b".,", b",.")
 _DATE_AND_CLOCK = re.compile(r"\S+ \d\d:\S+(?: [AP]M)?")
+_DOUBLE, _TEXT = pa.float64(), pa.string()
+_CHUNK_A_COLUMN, _LEAST_CHUNK = 4096, 1 << 18  # bytes; so few are parsed within the cache
 _HOUR = 3600 * stamps.MICROS
 _SPACE_TO_PYTHON_ALONE = "\x1c\x1d\x1e\x1f"
 
@@ -66,6 +68,8 @@ class LargeBlock:
 
     def numbers(self, column: int, spelling: Spelling) -> Floats:
         """pyarrow reads the cells that are plainly numbers, and `spelling` each other one."""
+        if self._padded[column].type == _DOUBLE:
+            return _as_array(self._padded[column]).copy()
         cells = self._column(column)
         data = _bytes_of(cells)
         pointed = cells
@@ -145,7 +149,9 @@ def _bytes_of(cells: Any) -> NDArray[np.uint8]:
     return np.frombuffer(cells.buffers()[2] or b"", np.uint8)
 
 
-def regular_block(text: str, first_line: int, count: int, table: Table) -> LargeBlock | None:
+def regular_block(
+    text: str, first_line: int, count: int, table: Table, spelling: Spelling
+) -> LargeBlock | None:
     """The block, if all of its `count` lines are rows of the table, and equally wide."""
     numbers: Sequence[int] = range(first_line, first_line + count)
     if "\n\n" in text[:4096]:  # Python's csv module, on Windows, often doubles every line end
@@ -159,7 +165,7 @@ def regular_block(text: str, first_line: int, count: int, table: Table) -> Large
         if table.layout.delimiter == SPACES:
             columns = _split_at_spaces(text, len(first))
         else:
-            columns = _split_at(text, table.layout.delimiter, len(first))
+            columns = _split_at(text, table, spelling, len(first))
     except pa.ArrowInvalid:
         return None
     if not columns or len(columns[0]) != count:
@@ -188,20 +194,35 @@ def _may_have_comment(text: str, table: Table) -> bool:
     ) or ("G" in text and SIGNATURE in text)
 
 
-def _split_at(text: str, delimiter: str, width: int) -> list[Any]:
+def _split_at(text: str, table: Table, spelling: Spelling, width: int) -> list[Any]:
+    """Columns of text, or of doubles where that is all that is needed of them."""
     if '"' in text and (' "' in text or text.count('"', text.rfind("\n", 0, -1) + 1) % 2):
         return []
-    data = text.encode()
-    names = list(map(str, range(width)))
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-        pyarrow.csv.ParseOptions(delimiter=delimiter),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-        ),
-    )
-    return [column.chunk(0) for column in table.columns if column.num_chunks]
+    data, names = text.encode(), list(map(str, range(width)))
+    # pyarrow would take a quote that is still open at the end of a chunk as closed.
+    chunk = len(data) + 1 if '"' in text else max(_CHUNK_A_COLUMN * width, _LEAST_CHUNK)
+
+    def read(numeric: Container[int]) -> list[Any]:
+        types = {name: _DOUBLE if n in numeric else _TEXT for n, name in enumerate(names)}
+        found = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=chunk),
+            pyarrow.csv.ParseOptions(delimiter=table.layout.delimiter),
+            pyarrow.csv.ConvertOptions(
+                column_types=types,
+                check_utf8=False,
+                null_values=[],
+                decimal_point="," if spelling.marks == "," else ".",
+            ),
+        )
+        return [column.chunk(0) for column in found.combine_chunks().columns if column.num_chunks]
+
+    if table.only_numbers:
+        with contextlib.suppress(pa.ArrowInvalid):
+            return read(table.only_numbers)
+    columns = read(())
+    table.only_numbers = set()
+    return columns
 
 
 def _split_at_spaces(text: str, width: int) -> list[Any]:

@@ -155,7 +155,7 @@ class Reader:
             return False
         from tauwatch.adapters.formats.large_blocks import regular_block
 
-        block = regular_block(text, first, count, table)
+        block = regular_block(text, first, count, table, table.spelling(state.memory.conventions))
         if block is not None:
             self._flush()
             self._convert(block)

@@ -83,6 +83,9 @@ class Table:
         numeric = [place for place, cell in enumerate(layout.first_row) if begins(cell, NUMERALS)]
         self.witness = (*time.columns, *numeric, 0)[0]
         self.never_begins = "" if layout.first_row[0][:1].isalpha() else string.ascii_letters
+        # Feeds whose text nothing else needs. A large block empties it if one holds a non-number.
+        feeds = {place for place, _, _ in self._feeds}.intersection(numeric)
+        self.only_numbers = feeds - {0, self.witness, *self._texts.values()}
 
     def _may_be_feed(self, place: int) -> bool:
         name, first = self.layout.written[place], self.layout.first_row[place]
@@ -164,6 +167,9 @@ class Table:
             numbers = [cells[place] for place in self._measured]
             found.see_numbers(numbers, self.layout.delimiter, line)
 
+    def spelling(self, found: Conventions) -> Spelling:
+        return Spelling(self._decimal or found.marks or "", self._fill_words)
+
     def rows(self, block: Block, memory: Memory, rejects: Rejects) -> Rows | None:
         seconds = self._times(block, memory, rejects)
         kept = None
@@ -172,7 +178,7 @@ class Table:
             seconds = seconds[kept]
             if not len(kept):
                 return None
-        spelling = Spelling(self._decimal or memory.conventions.marks or "", self._fill_words)
+        spelling = self.spelling(memory.conventions)
         columns: dict[str, Numbers] = {}
         for place, name, fills in self._feeds:
             values = block.numbers(place, spelling)
