@@ -21,14 +21,14 @@ class Watched:
     seen: float  # the runtime at its last delivery
     labels: Mapping[str, str] = field(default_factory=dict)
     apen: float | None = None
-    apen_position: int = 0
+    apen_position: int = field(init=False)
     irreversibility: float | None = None
     irreversibility_position: int | None = None
     sketch: Sketch = field(init=False)
 
     def __post_init__(self) -> None:
         """A primed feed brings its sketch."""
-        blank = Chart(self.position)
+        blank, self.apen_position = Chart(self.position), self.position
         self.sketch = self.feed.sketch = self.feed.sketch or Sketch(
             self.feed.settings, before=blank
         )
