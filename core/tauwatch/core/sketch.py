@@ -89,6 +89,8 @@ class Sketch:
     def _apen_places(self, ends: list[int]) -> list[int]:
         """ApEn is costly, so only at the ends of blocks that the chart will keep."""
         block, least = self._settings.block, 1 << (self._settings.apen_window - 1).bit_length()
+        if not self._even:  # or it would be a fifth of the work of a busy daemon
+            least *= 2
         places, ends = [], [end for end in ends if (end - 1) % least < block]
         for start, _, width in levels(max(self._end, self.horizon), MEASURE_POINTS, self._even):
             while ends and ends[-1] > start:
