@@ -7,6 +7,7 @@ Levels are logarithms of differences, so an offset drops out and a unit only add
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tauwatch.core.jit import kernel
 from tauwatch.core.samples import Flags, Floats
@@ -16,6 +17,9 @@ from tauwatch.core.samples import Flags, Floats
 # The columns up to TIES decide; the smallest step only helps to describe a change.
 FAST, BRISK, MIDDLE, SLOW, STEP, TIES, SMALLEST_STEP, BLOCK_NUMBER = range(8)
 COLUMNS = BLOCK_NUMBER + 1
+# A row as it is kept. Its levels are relative to the step's, so rounding does not depend on a unit.
+NARROW = np.dtype([("step", "f8"), ("number", "i8"), ("ties", "f4"), ("levels", "f4", 5)])
+_LEVELS = FAST, BRISK, MIDDLE, SLOW, SMALLEST_STEP
 
 FEWEST_RUNS = 8  # that are not flat
 FEWEST_RUNS_SHARE = 0.05  # of the block; leaves blocks with up to 45% missing at random
@@ -82,3 +86,25 @@ def _fill_row(steps: Floats, row: Floats) -> bool:
     row[TIES] = math.asin(math.sqrt(ties / (2 * runs)))  # evens out the scatter of a share
     row[SMALLEST_STEP] = math.log(smallest)
     return True
+
+
+@kernel
+def narrow(rows: Floats) -> NDArray[np.void]:
+    kept = np.empty(len(rows), NARROW)
+    for at in range(len(rows)):
+        one = kept[at]
+        one.step, one.number, one.ties = rows[at, STEP], rows[at, BLOCK_NUMBER], rows[at, TIES]
+        for place, column in enumerate(_LEVELS):
+            one.levels[place] = rows[at, column] - one.step
+    return kept
+
+
+@kernel
+def widen(kept: NDArray[np.void]) -> Floats:
+    rows = np.empty((len(kept), COLUMNS))
+    for at in range(len(rows)):
+        one = kept[at]
+        rows[at, STEP], rows[at, BLOCK_NUMBER], rows[at, TIES] = one.step, one.number, one.ties
+        for place, column in enumerate(_LEVELS):
+            rows[at, column] = one.step + one.levels[place]
+    return rows

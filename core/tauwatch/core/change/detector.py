@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tauwatch.core.change.blocks import BLOCK_NUMBER, COLUMNS, summarise
+from tauwatch.core.change.blocks import BLOCK_NUMBER, COLUMNS, NARROW, narrow, summarise, widen
 from tauwatch.core.change.shift import JUDGED, KEPT, first_shift
 from tauwatch.core.change.wording import describe
 from tauwatch.core.errors import UserError
@@ -50,15 +50,15 @@ class ChangeDetector:
         self._block = settings.block
         self._threshold = THRESHOLDS[settings.sensitivity]
         self._blocks = 0  # given so far
-        self._rows = np.empty((0, COLUMNS))  # the latest since the last change
+        self._rows = np.empty(0, NARROW)  # the latest since the last change
         self._switches = np.empty((0, SWITCH_COLUMNS))
 
     def update(self, values: Floats, breaks: Flags) -> list[Change]:
         """Take whole blocks. `breaks[i]` says that a break lies just before sample i."""
         if len(values) % self._block or len(breaks) != len(values):
             raise ValueError(f"values and breaks must be the same whole blocks of {self._block}")
-        seen = len(self._rows)
-        rows = np.concatenate((self._rows, summarise(values, breaks, self._block, self._blocks)))
+        new = narrow(summarise(values, breaks, self._block, self._blocks))  # or batching would show
+        seen, rows = len(self._rows), np.concatenate((widen(self._rows), widen(new)))
         self._blocks += len(values) // self._block
         changes = []
         while True:
@@ -72,7 +72,7 @@ class ChangeDetector:
                 changes.append(change)
             # The new baseline leaves out the onset's block, which may hold some of each regime.
             rows, seen = rows[onset + 1 :], end - onset - 1
-        self._rows = rows[-KEPT:].copy()
+        self._rows = narrow(rows[-KEPT:])
         return changes
 
     def _report(self, before: Floats, after: Floats, score: float) -> Change | None:
@@ -101,7 +101,7 @@ class ChangeDetector:
         """The whole state: at most 13 kB."""
         return {
             "blocks": np.array([self._blocks], np.int64),
-            "rows": self._rows.copy(),
+            "rows": widen(self._rows),
             "switches": self._switches.copy(),
         }
 
@@ -113,7 +113,7 @@ class ChangeDetector:
             switches = _table(arrays["switches"], SWITCH_COLUMNS)
         except (KeyError, ValueError, OverflowError) as error:
             raise UserError(f"the saved state of change detection is damaged: {error}") from error
-        self._blocks, self._rows, self._switches = blocks, rows, switches
+        self._blocks, self._rows, self._switches = blocks, narrow(rows), switches
 
 
 def _table(array: np.ndarray, columns: int) -> Floats:
