@@ -215,6 +215,23 @@ def test_snapshots_keep_type_shape_and_bits():
     assert not arrays
 
 
+def test_no_write_begins_before_a_check_that_runs_meanwhile_has_passed(tmp_path):
+    with Database.create(tmp_path) as database, database.write() as connection:
+        connection.exec_driver_sql("INSERT INTO journal VALUES (1, zeroblob(100000))")
+    with database.path.open("r+b") as file:
+        file.seek(-20_000, os.SEEK_END)
+        file.write(bytes(10_000))
+    began = []
+    with (
+        Database.create(tmp_path, check=False) as database,
+        pytest.raises(StoreError, match="damaged"),
+        database.checking(),
+        database.write(),
+    ):
+        began.append(True)
+    assert not began
+
+
 VALUES = st.lists(st.one_of(st.floats(), st.sampled_from([BLANK, ABSENT])), min_size=1, max_size=5)
 
 

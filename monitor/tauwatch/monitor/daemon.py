@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 # The rest is longer after a costly round, so that batches grow with the load. But the gauges
 # trail by a rest and two rounds, so the rest shrinks again once the two together take this long.
-SHORTEST_REST, LONGEST_CYCLE = 0.25, 0.7
+SHORTEST_REST, LONGEST_CYCLE = 0.25, 0.6
 STALLED_SECONDS = 60
 RELAPSE_SECONDS = 60  # a second breakdown this soon is not mended by starting again
 STOP_SECONDS = 15

@@ -53,11 +53,12 @@ class Service:
     ) -> None:
         settings = setup.settings
         self._faults = faults
-        self._database = closing.enter_context(Database.create(settings.state))
-        soundness.check(self._database)
-        self._desk = AlertDesk(self._database, settings.alerts, setup.endpoints)
-        closing.callback(self._desk.close)
-        self.pipeline = Pipeline(self._database, self._desk, settings, faults, carry_on)
+        self._database = closing.enter_context(Database.create(settings.state, check=False))
+        with self._database.checking():
+            soundness.check(self._database)
+            self._desk = AlertDesk(self._database, settings.alerts, setup.endpoints)
+            closing.callback(self._desk.close)
+            self.pipeline = Pipeline(self._database, self._desk, settings, faults, carry_on)
         self._desk.end_orphans(self.pipeline.views)
         self._publishing = Publishing(self._database, setup.instance_id, faults)
         closing.callback(self._publishing.close)

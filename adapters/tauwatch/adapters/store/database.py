@@ -4,6 +4,7 @@ import contextlib
 import sqlite3
 import threading
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from sqlalchemy import Connection, MetaData, NullPool, create_engine
@@ -37,11 +38,15 @@ class Database:
         )
         self._writing = threading.Lock()
         self._writer: Connection | None = None
+        self._verdict: Future[None] | None = None
         self.damage: StoreError | None = None  # that any thread has met
 
     @classmethod
-    def create(cls, folder: Path) -> "Database":
-        """The daemon's database: made if it is absent, checked, and upgraded if it is old."""
+    def create(cls, folder: Path, *, check: bool = True) -> "Database":
+        """The daemon's database: made if it is absent, checked, and upgraded if it is old.
+
+        Without `check`, one that needs no upgrade is left for the caller's `checking`.
+        """
         database = cls(folder, read_only=False, patience=0.5)
         make_folder(folder)
         with contextlib.suppress(FileExistsError):
@@ -49,9 +54,10 @@ class Database:
         try:
             with database._explained(), contextlib.closing(database._connect()) as driver:
                 driver.execute("PRAGMA journal_mode = WAL")
-                database._check_structure(driver)
-            with database.write() as connection:
-                schema.upgrade(connection, database.path)
+            if check or not database._is_up_to_date():
+                database._check_structure()
+                with database.write() as connection:
+                    schema.upgrade(connection, database.path)
         except BaseException:
             database.close()
             raise
@@ -85,8 +91,23 @@ class Database:
         return database
 
     @contextlib.contextmanager
+    def checking(self) -> Iterator[None]:
+        """Check every page meanwhile, on another core. Writes wait for the verdict.
+
+        Damage is raised in place of anything else that went wrong, since it may be the cause.
+        """
+        with ThreadPoolExecutor(1, "check") as checker:
+            self._verdict = checker.submit(self._check_structure)
+            try:
+                yield
+            finally:
+                self._verdict.result()
+
+    @contextlib.contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction that is on disk when the block ends, or else is rolled back."""
+        if self._verdict:
+            self._verdict.result()
         with self._writing, self._explained():
             if self._writer is None:
                 self._writer = self.engine.connect()
@@ -168,7 +189,16 @@ class Database:
             self.damage = error
         return error
 
-    def _check_structure(self, driver: sqlite3.Connection) -> None:
+    def _is_up_to_date(self) -> bool:
+        with contextlib.suppress(UserError, StoreError), self.read() as connection:
+            return schema.is_up_to_date(connection, self.path)
+        return False  # the check and the upgrade will say what is wrong
+
+    def _check_structure(self) -> None:
+        with self._explained(), contextlib.closing(self._connect()) as driver:
+            self._check_pages(driver)
+
+    def _check_pages(self, driver: sqlite3.Connection) -> None:
         with reading("structure"):
             (verdict,) = driver.execute("PRAGMA integrity_check(1)").fetchone()
         if verdict != "ok":

@@ -20,6 +20,11 @@ def upgrade(connection: Connection, path: Path) -> None:
         _put_stamp(connection)
 
 
+def is_up_to_date(connection: Connection, path: Path) -> bool:
+    """Whether `upgrade` has nothing to write."""
+    return _is_current(connection, path) and bool(_stamp(connection))
+
+
 def migrate(connection: Connection, revision: str) -> None:
     from alembic import command  # slow to import, and seldom needed
     from alembic.config import Config
