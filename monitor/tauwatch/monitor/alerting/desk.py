@@ -49,7 +49,6 @@ class AlertDesk:
         self._version = version("tauwatch")
         self._log = RateLimited(log)
         self._board = AlertBoard(database)
-        self._board.refresh()
         with database.read() as connection:
             saved = alerts.load_staleness(connection)
         self._staleness = Staleness(settings, saved, wall(), monotonic())
@@ -105,6 +104,7 @@ class AlertDesk:
     def end_orphans(self, feeds: Sequence[FeedView]) -> None:
         """Nothing else would end the conditions of feeds that were lost to damage."""
         known = {feed.name for feed in feeds} | {stale_alerts.whole(feed.source) for feed in feeds}
+        self._board.refresh()
         if lost := self._board.troubled() - known:
             with self._database.write() as connection:
                 for feed in lost:
