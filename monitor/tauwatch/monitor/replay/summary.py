@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -20,14 +21,19 @@ MOST_KEPT, MOST_KEPT_IN_RECORD = 2_000_000, 32_000_000
 STEADY_RBAR, STEADY_WINDOWS = 0.9, 4
 
 
+def _finite(mean: float) -> float:
+    """Rounding can carry a mean past the largest number, which some loggers write for a fault."""
+    return min(max(mean, -sys.float_info.max), sys.float_info.max)
+
+
 def _count_and_mean(values: Floats) -> tuple[int, float]:
     """Of the finite values."""
     with np.errstate(over="ignore", invalid="ignore"):
         total = float(values.sum())
-    if len(values) and math.isfinite(total):
-        return len(values), total / len(values)
-    valid = values[np.isfinite(values)]
-    return len(valid), float((valid / len(valid)).sum())  # divided first, so it cannot overflow
+        if len(values) and math.isfinite(total):
+            return len(values), total / len(values)
+        valid = values[np.isfinite(values)]
+        return len(valid), _finite(float((valid / len(valid)).sum()))
 
 
 class Replay:
@@ -48,7 +54,7 @@ class Replay:
         if count:
             self._count += count
             share = count / self._count
-            self._mean = self._mean * (1 - share) + mean * share
+            self._mean = _finite(self._mean * (1 - share) + mean * share)
 
     def alerts(self) -> list[Alert]:
         return fold_events(self.name, self._events, settings=dataclasses.asdict(self.feed.settings))
