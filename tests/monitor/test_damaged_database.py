@@ -293,6 +293,32 @@ def test_a_changed_value_is_found_at_the_start_and_mended(site, damage):
     assert len(site.dump()["alerts"]) >= len(site.rows["alerts"]) - 1
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        "VACUUM; ANALYZE",
+        "CREATE INDEX mine ON alerts (time); CREATE VIEW notes AS SELECT ack_note FROM alerts",
+        "CREATE TABLE kept AS SELECT * FROM alerts",
+        """CREATE TABLE "site visits" (day DATE PRIMARY KEY, alert REFERENCES alerts) WITHOUT ROWID;
+        INSERT INTO "site visits" VALUES (20240320, 'pruned')""",
+    ],
+)
+def test_what_the_keeper_adds_is_no_damage(site, script):
+    site.lay(site.image)
+    with site.sql() as sql:
+        sql.executescript(script)
+    assert site.alerts().exit_code == 0
+    daemon = site.run()
+    assert not daemon.view.faults.get("database_damaged")
+    assert site.counts(daemon) == dict.fromkeys(FEEDS, ROWS)
+
+
+def test_every_table_is_checked(tmp_path):
+    with Database.create(tmp_path) as database, database.read() as connection:
+        made = connection.exec_driver_sql("SELECT name FROM sqlite_master WHERE type = 'table'")
+        assert set(made.scalars()) == set(soundness.tables(connection))
+
+
 def flips(site, seed, count):
     """Most bytes are in blobs, which have checksums, so these aim at all the others."""
     site.lay(site.image)

@@ -10,6 +10,11 @@ from tauwatch.core.errors import UserError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 VERSIONS = "alembic_version"
+# All that any migration makes. The keeper, or a tool that replicates the database, may add others.
+TABLES = (
+    *(VERSIONS, "sqlite_sequence", "progress", "feeds", "snapshots", "journal", "positions"),
+    *("alerts", "outbox", "staleness", "open_bins", "unpublished", "charts"),
+)
 
 
 def upgrade(connection: Connection, path: Path) -> None:
@@ -54,8 +59,12 @@ def known(revision: str, path: Path) -> str:
 
 def fingerprint(connection: Connection) -> int:
     """Of the tables' definitions and version, where a changed letter can make just as good SQL."""
+    return _fingerprint(connection, f"name IN {TABLES}")
+
+
+def _fingerprint(connection: Connection, chosen: str) -> int:
     query = (
-        "SELECT sql FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite_stat%' "
+        f"SELECT sql FROM sqlite_master WHERE type = 'table' AND {chosen} "
         f"UNION ALL SELECT version_num FROM {VERSIONS} ORDER BY 1"
     )
     return zlib.crc32("".join(connection.exec_driver_sql(query).scalars()).encode()) >> 1 or 1
@@ -79,7 +88,8 @@ def _is_current(connection: Connection, path: Path) -> bool:
     with reading("schema"):
         if not connection.exec_driver_sql("SELECT count(*) FROM sqlite_master").scalar():
             return False
-        if _stamp(connection) not in (0, fingerprint(connection)):
+        of_newer = _fingerprint(connection, "name NOT LIKE 'sqlite_stat%'")  # with more tables
+        if _stamp(connection) not in (0, fingerprint(connection), of_newer):
             raise ValueError
         query = f"SELECT version_num FROM {VERSIONS}"
         found = f"{int(connection.exec_driver_sql(query).scalar_one()):04}"

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import Connection
 
-from tauwatch.adapters.store import positions
+from tauwatch.adapters.store import positions, schema
 from tauwatch.adapters.store.database import Database, driver_of
 from tauwatch.adapters.store.errors import StoreError, reading
 from tauwatch.adapters.store.seal import Damaged
@@ -44,9 +45,10 @@ def check(database: Database) -> None:
     """Raises `StoreError`. Damage that is met only later would stop one thread again and again."""
     with database.read() as connection, reading("tables"):
         driver = driver_of(connection)
+        links = (driver.execute(f"PRAGMA foreign_key_check({x})") for x in tables(connection))
         if flaw := next(flaws(connection), None):
             found = f"row {flaw.row} of {flaw.table} has a damaged {flaw.column.name}"
-        elif orphan := driver.execute("PRAGMA foreign_key_check").fetchone():
+        elif orphan := next(chain.from_iterable(links), None):
             found = "row {1} of {0} is damaged: it belongs to none of {2}".format(*orphan)
         elif driver.execute("SELECT count(*) FROM progress").fetchone() != (1,):
             found = "its record of progress is damaged"
@@ -56,9 +58,10 @@ def check(database: Database) -> None:
 
 
 def tables(connection: Connection) -> dict[str, int]:
-    """With their first pages, oldest first."""
+    """Those of tauwatch, with their first pages, oldest first."""
     query = "SELECT name, rootpage FROM sqlite_master WHERE type = 'table' ORDER BY rootpage"
-    return dict(driver_of(connection).execute(query))
+    found = driver_of(connection).execute(query)
+    return {name: root for name, root in found if name in schema.TABLES}
 
 
 def columns(connection: Connection, table: str) -> list[Column]:
