@@ -174,6 +174,17 @@ def test_copies_that_bear_the_time_of_a_wrong_clock_raise_no_alert():
     assert (watch.alerts, watch.silence) == (0, None)
 
 
+@pytest.mark.parametrize(
+    ("period", "file_age"), [(DAY, 9 * HOUR), (DAY, 19 * HOUR), (2 * HOUR, 8 * HOUR)]
+)
+def test_a_seldom_collected_file_that_comes_late_raises_no_alert(period, file_age):
+    watch = Watch(1, file_age, file_age)
+    for _ in range(3):
+        watch.step(1, period)
+        watch.wait(period + 10 * MINUTE)
+    assert watch.alerts == 0
+
+
 def test_the_file_of_a_daily_sensor_may_be_days_old():
     watch = Watch(DAY, 3 * DAY, 3 * DAY)
     watch.step(1, 100)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import msgspec
 
 from tauwatch.adapters.metrics import FeedView, SourceView
-from tauwatch.monitor.alerting.rhythm import LONGEST_COLLECTION, Rhythm
+from tauwatch.monitor.alerting.rhythm import LONGEST_COLLECTION, LONGEST_GUESS, Rhythm
 from tauwatch.monitor.alerting.settings import AlertSettings
 
 log = logging.getLogger(__name__)
@@ -21,6 +21,7 @@ VERSION = 1
 LONGEST_STEP = 10.0  # the rest of a longer wait between looks was a stall, and nobody watched
 ARCHIVE_GAP = 1800.0  # an archive is shown as live for as long as a half-hourly logger would be
 UNTOUCHED = 4500.0  # a file outlasts an hourly collection, or a half-hourly one of closed files
+DAILY = 25 * 3600.0  # the longest wait for a daily collection
 ZONE_SLACK = 12 * 3600.0  # how old fresh rows can seem, where their time zone is not set
 
 
@@ -170,7 +171,9 @@ class Staleness:
         if (written := self._file_written(view)) and now - written > max(least, UNTOUCHED):
             seconds, dated, shown = max(quiet, now - written), "file", True
             # A copy may bear the time of a logger's wrong clock, so wait for one more collection.
-            collection = UNTOUCHED * min(1, rhythm.gap / LONGEST_COLLECTION)
+            collection = UNTOUCHED * rhythm.gap / LONGEST_COLLECTION
+            if rhythm.gap >= LONGEST_GUESS:
+                collection = DAILY
             alert_after = min(limit, max(least, collection, limit - (seconds - quiet)))
         if rhythm.is_archive and interval and quiet > least:
             age, shown_after = now - (view.status.last_time or now), min(limit, gaps * ARCHIVE_GAP)
