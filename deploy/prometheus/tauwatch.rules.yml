@@ -120,7 +120,7 @@ groups:
           summary: "{{ $labels.instance }} cannot write its database."
           runbook_url: docs/runbook.md#tauwatchstoragedown
 
-      # A source that no longer delivers keeps its last word on its backlog.
+      # A source that hangs keeps its last word on its backlog.
       - alert: TauwatchBehind
         expr: |
           max without (source) (

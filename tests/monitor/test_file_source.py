@@ -8,6 +8,7 @@ import pytest
 
 from support import wait_for
 from tailing import count, rows, table
+from tauwatch.adapters.tail import follower
 from tauwatch.core.errors import UserError
 from tauwatch.monitor.sources.file_source import FileSource, FileSourceSettings
 
@@ -55,6 +56,30 @@ def test_refused_file_takes_the_source_down_only_while_it_is_recent(tmp_path):
         os.utime(vague, (0, time.time() - 2 * 86400))
         wait_for(lambda: source.health().up)
         assert "vague" in source.health().reason
+
+
+def test_a_backlog_that_ends_without_rows_is_said_to_be_over(tmp_path, monkeypatch):
+    monkeypatch.setattr(follower, "SLICE", 0)  # one file in each poll
+    path, stop, said = tmp_path / "co2.csv", Event(), []
+    path.write_text(table(0, 3))
+
+    def deliver(delivery):
+        said.append(delivery.backlog)
+        if delivery.series and not any(said):
+            with path.open("a") as file:
+                file.write(rows(3, 5))
+            os.utime(path, (0, time.time() - 1))
+            for number in range(9):
+                (tmp_path / f"empty{number}.csv").touch()
+
+    source = FileSource(FileSourceSettings(path=str(tmp_path)))
+    thread = Thread(target=source.run, args=({}, deliver, stop))
+    thread.start()
+    try:
+        wait_for(lambda: any(said) and not said[-1], 5)
+    finally:
+        stop.set()
+        thread.join(60)
 
 
 def test_one_flat_table_holds_every_key():

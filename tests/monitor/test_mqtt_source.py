@@ -18,7 +18,7 @@ from broker import USER, Broker
 from relay import Relay
 from support import ROOT, free_port, wait_for
 from tauwatch.adapters.formats.records import Records
-from tauwatch.adapters.mqtt import Publisher
+from tauwatch.adapters.mqtt import Publisher, pacing
 from tauwatch.core.errors import UserError
 from tauwatch.core.samples import ABSENT
 from tauwatch.monitor.sources.contract import Stopping
@@ -550,3 +550,12 @@ def test_kills_and_broker_restarts_under_load(tmp_path, protocol):
                 broker.restart()
         assert values("counting") == list(range(7000))
         assert values("constant") == [5] * 7000
+
+
+def test_a_backlog_that_ends_with_a_full_batch_is_said_to_be_over(broker, monkeypatch):
+    monkeypatch.setattr(pacing, "MOST_MESSAGES", 1)
+    said = []
+    with Daemon().run(broker.url("lab/#")) as daemon:
+        daemon.after_commit = lambda delivery: said.append(delivery.backlog)
+        broker.publish("lab/x", "1")
+        wait_for(lambda: any(said) and not said[-1], 5)

@@ -47,6 +47,7 @@ class Subscriber:
         self._wanted = filters.pattern(topics).fullmatch
         self._ledger = Ledger({})
         self._subscribed: list[str] = []  # all that the broker's session may hold
+        self._behind = False  # as the last batch said, so the next is committed even if empty
 
     def run(
         self, positions: Mapping[str, bytes], commit: Callable[[Batch], None], stop: Event
@@ -175,8 +176,9 @@ class Subscriber:
         if skipped := self._ledger.take_skipped():
             detail = f"the broker left out {skipped:,} messages; raise its max_queued_messages"
             batch.rejects.append(Reject("dropped_by_broker", detail, skipped))
-        if batch.messages or batch.positions or batch.rejects or batch.retained:
+        if batch.messages or batch.positions or batch.rejects or batch.retained or self._behind:
             commit(batch)
+            self._behind = batch.backlog
 
     def _tell(self, well: bool, why: str) -> None:
         if self.state != (well, why):

@@ -69,7 +69,7 @@ class FileSource:
     def run(
         self, positions: Mapping[str, bytes], deliver: Callable[[Delivery], None], stop: Event
     ) -> None:
-        tailer, judge_at = self.tailer(positions, stop), 0.0
+        tailer, judge_at, behind = self.tailer(positions, stop), 0.0, False
         with closing(tailer.follower):
             while not stop.is_set():
                 delivery = tailer.step()
@@ -78,8 +78,10 @@ class FileSource:
                     self._health = self._judge(tailer)
                     # With thousands of refused files, judging each round would not be cheap.
                     judge_at = time.monotonic() + (time.thread_time() - began) / HEALTH_SHARE
-                if delivery.series or delivery.positions or delivery.rejects:
+                caught_up = behind and not delivery.backlog
+                if delivery.series or delivery.positions or delivery.rejects or caught_up:
                     deliver(delivery)
+                    behind = delivery.backlog
                 if not delivery.backlog:
                     stop.wait(POLL_SECONDS)
 

@@ -128,7 +128,7 @@ class SourceThread:
                 self._faults.note(
                     "source_crashed", message, account.name, self._trouble, trace=not expected
                 )
-            self._source = None
+            self._source, account.catching_up = None, False
             if time.monotonic() - began > LONGEST_PAUSE:
                 pause = FIRST_PAUSE
             if account.stop.wait(pause):
