@@ -313,6 +313,11 @@ def test_what_the_keeper_adds_is_no_damage(site, script):
     assert site.counts(daemon) == dict.fromkeys(FEEDS, ROWS)
 
 
+def test_a_name_typed_in_another_encoding_is_no_damage(site):
+    site.lay(site.image)
+    assert site.alerts("--feed", "K\udcfchler*").exit_code == 0
+
+
 def test_every_table_is_checked(tmp_path):
     with Database.create(tmp_path) as database, database.read() as connection:
         made = connection.exec_driver_sql("SELECT name FROM sqlite_master WHERE type = 'table'")

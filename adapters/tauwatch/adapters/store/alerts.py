@@ -13,6 +13,7 @@ from tauwatch.adapters.store.seal import Damaged, seal, unseal
 from tauwatch.core.alert import Alert
 from tauwatch.core.errors import UserError
 from tauwatch.core.results import Excerpt, Kind
+from tauwatch.core.text import encodable
 
 table = sa.Table(
     "alerts",
@@ -193,7 +194,7 @@ def save_staleness(connection: sa.Connection, data: bytes) -> None:
 
 def _conditions(wanted: Filter, moment: sa.ColumnElement[Any]) -> Iterator[sa.ColumnElement[bool]]:
     if wanted.feeds:  # brackets are common in column names, so they stand for themselves
-        globs = (sa.func.lower(pattern.replace("[", "[[]")) for pattern in wanted.feeds)
+        globs = (sa.func.lower(encodable(each).replace("[", "[[]")) for each in wanted.feeds)
         yield sa.or_(*(sa.func.lower(table.c.feed).bool_op("GLOB")(glob) for glob in globs))
     if wanted.kinds:
         yield table.c.kind.in_(wanted.kinds)
