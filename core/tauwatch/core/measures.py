@@ -40,7 +40,7 @@ def _for_patterns(x: ArrayLike, order: int, tau: int) -> tuple[Floats, ordinal.P
 def _counted(x: ArrayLike, order: int, tau: int) -> NDArray[np.int64]:
     values, places, tau = _for_patterns(x, order, tau)
     lanes = np.zeros((4, math.factorial(order) + 1), np.int64)
-    ordinal.count_patterns(values, ordinal.NO_BREAKS, places, tau, lanes)
+    ordinal.count_patterns(values, places, tau, lanes)
     return lanes
 
 

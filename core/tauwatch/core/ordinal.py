@@ -134,13 +134,11 @@ def _patterns(
 
 
 @kernel
-def count_patterns(
-    x: Floats, breaks: Flags, places: Places, tau: int, counts: NDArray[np.int64]
-) -> None:
+def count_patterns(x: Floats, places: Places, tau: int, counts: NDArray[np.int64]) -> None:
     """Count all of x's patterns. Four rows take turns, so that equal codes do not wait."""
     span = (len(places) - 1) * tau
     piece = max(2 * PIECE, span)
-    scratch = np.empty(piece, np.uint64)
+    scratch, breaks = np.empty(piece, np.uint64), np.zeros(0, np.bool_)
     for first in range(0, len(x) - span, piece):
         codes = scratch[: min(piece, len(x) - span - first)]
         clean = _is_clean(x, breaks, first, first + len(codes) + span)
