@@ -8,9 +8,11 @@ import pytest
 
 from support import wait_for
 from tailing import count, rows, table
+from tauwatch.adapters.store.positions import SOME_LOST
 from tauwatch.adapters.tail import follower
 from tauwatch.core.errors import UserError
 from tauwatch.monitor.sources.file_source import FileSource, FileSourceSettings
+from tauwatch.monitor.sources.rereading import Rereading
 
 
 @contextmanager
@@ -80,6 +82,33 @@ def test_a_backlog_that_ends_without_rows_is_said_to_be_over(tmp_path, monkeypat
     finally:
         stop.set()
         thread.join(60)
+
+
+def test_an_idle_source_that_lost_no_position_of_its_own_keeps_its_next_file(tmp_path):
+    (tmp_path / "co2_1.csv").write_text("x\n1\n2\n")
+    settings, stored, values = FileSourceSettings(path=str(tmp_path), name="co2"), {}, []
+
+    def deliver(delivery):
+        stored.update(delivery.positions)
+        values.extend(value for series in delivery.series for value in series.values)
+
+    @contextmanager
+    def started():
+        source, stop = Rereading(lambda: FileSource(settings), {"co2/x": None}, False), Event()
+        (thread := Thread(target=source.run, args=(dict(stored), deliver, stop))).start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join(60)
+
+    with started():
+        wait_for(lambda: values == [1, 2])
+    stored[SOME_LOST] = b""
+    with started():
+        wait_for(lambda: stored[SOME_LOST] is None, 10)
+        (tmp_path / "co2_2.csv").write_text("x\n3\n4\n")
+        wait_for(lambda: values == [1, 2, 3, 4], 30)
 
 
 def test_one_flat_table_holds_every_key():

@@ -12,6 +12,7 @@ import msgspec
 
 from tauwatch.adapters.formats import Profile, Reader, ReadSettings
 from tauwatch.adapters.formats.profiles import known
+from tauwatch.adapters.store.positions import SOME_LOST
 from tauwatch.adapters.tail import short_name
 from tauwatch.core.errors import UserError
 from tauwatch.core.text import printable
@@ -69,7 +70,10 @@ class FileSource:
     def run(
         self, positions: Mapping[str, bytes], deliver: Callable[[Delivery], None], stop: Event
     ) -> None:
-        tailer, judge_at, behind = self.tailer(positions, stop), 0.0, False
+        own = {key: value for key, value in positions.items() if key != SOME_LOST}
+        tailer, judge_at, behind = self.tailer(own, stop), 0.0, False
+        # Even with nothing to read again it must say so, or its next rows would pass for old ones.
+        rereading = SOME_LOST in positions
         with closing(tailer.follower):
             while not stop.is_set():
                 delivery = tailer.step()
@@ -78,10 +82,10 @@ class FileSource:
                     self._health = self._judge(tailer)
                     # With thousands of refused files, judging each round would not be cheap.
                     judge_at = time.monotonic() + (time.thread_time() - began) / HEALTH_SHARE
-                caught_up = behind and not delivery.backlog
+                caught_up = (behind or (rereading and self._health.up)) and not delivery.backlog
                 if delivery.series or delivery.positions or delivery.rejects or caught_up:
                     deliver(delivery)
-                    behind = delivery.backlog
+                    behind, rereading = delivery.backlog, rereading and not caught_up
                 if not delivery.backlog:
                     stop.wait(POLL_SECONDS)
 

@@ -50,7 +50,7 @@ class Rereading:
             deliver(delivery)
 
         own = {key: value for key, value in positions.items() if key != SOME_LOST}
-        return self._source.run(own, sift, stop)
+        return self._source.run(own if self._is_broker else positions, sift, stop)
 
     def _hold_back(self, delivery: Delivery) -> None:
         given, delivery.series = delivery.series, [self._news(each) for each in delivery.series]
