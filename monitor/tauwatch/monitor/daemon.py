@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 # The rest is longer after a costly round, so that batches grow with the load. But the gauges
 # trail by a rest and two rounds, so the rest shrinks again once the two together take this long.
 SHORTEST_REST, LONGEST_CYCLE = 0.25, 0.6
+IDLE_REST = 0.5  # waking up is most of what an idle daemon costs
 STALLED_SECONDS = 60
 RELAPSE_SECONDS = 60  # a second breakdown this soon is not mended by starting again
 STOP_SECONDS = 15
@@ -214,7 +215,8 @@ class Daemon:
             began = time.monotonic()
             self._publish(service.work())
             took = time.monotonic() - began
-            rest = max(0, min(max(SHORTEST_REST, 3 * took), LONGEST_CYCLE - took))
+            least = SHORTEST_REST if self.view.queued_samples else IDLE_REST
+            rest = max(0, min(max(least, 3 * took), LONGEST_CYCLE - took))
             service.pipeline.intake.wait_for_load(rest)
         self._phase = "stopping"
         self._publish(service.finish())

@@ -28,15 +28,15 @@ STRAYS = (
 class _Rota:
     """Whose turn it is: all that changed of late, and a few of the rest."""
 
-    def __init__(self, few: int) -> None:
-        self._few = few
+    def __init__(self, few: int, most_recent: int) -> None:
+        self._few, self._most_recent = few, most_recent
         self._recent: dict[Path, float] = {}  # with when each stops being so
         self._round: deque[Path] = deque()
 
     def changed(self, path: Path, until: float = math.inf) -> None:
         self._recent.pop(path, None)
         self._recent[path] = until
-        if len(self._recent) > self._few // 2:
+        if len(self._recent) > self._most_recent:
             del self._recent[next(iter(self._recent))]
 
     def due(self, everything: Iterable[Path], now: float) -> list[Path]:
@@ -66,7 +66,7 @@ class Finder:
         if self._parts[-1] == "**":
             self._parts += ("*",)
         self._folders: dict[Path, _Folder] = {}
-        self._file_rota, self._folder_rota = _Rota(64), _Rota(16)
+        self._file_rota, self._folder_rota = _Rota(32, 32), _Rota(16, 8)
         self._changes: dict[Path, Stamp | None] = {}
         self._polled = False
         self.files: dict[Path, Stamp] = {}
