@@ -99,10 +99,9 @@ def _output(path: Path | None, overwrite: bool) -> Iterator[IO[bytes]]:
     if path is None:
         yield sys.stdout.buffer
         return
-    try:
-        with path.open("wb" if overwrite else "xb") as file:
-            yield file
-    except FileExistsError:
-        raise overwriting.refusal(path) from None
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from None
+    with overwriting.explained(path):
+        try:
+            with path.open("wb" if overwrite else "xb") as file:
+                yield file
+        except FileExistsError:
+            raise overwriting.refusal(path) from None

@@ -14,6 +14,7 @@ from tauwatch.core.errors import UserError
 from tauwatch.core.results import State
 from tauwatch.core.settings import FeedSettings
 from tauwatch.core.sketch import Sketch
+from tauwatch.monitor import overwriting
 from tauwatch.monitor.pages import content
 from tauwatch.monitor.replay.summary import Replay
 
@@ -63,10 +64,8 @@ class Report:
         self.target = target
         self._feeds: list[dict[str, Any]] = []
         self._notes: list[str] = []
-        try:
+        with overwriting.explained(target):
             _check_target(target, inputs)
-        except OSError as error:
-            raise UserError(f"cannot write {target}: {error.strerror}") from None
 
     def take(self, feeds: Sequence[dict[str, Any]], notes: Sequence[str]) -> None:
         """Takes what is only for drawing out of the summaries."""
@@ -84,14 +83,12 @@ class Report:
         excerpts = max(EXCERPTS_IN_ALL // max(alerting, 1), FEWEST_EXCERPTS)
         feeds = [_page(feed, points, excerpts) for feed in self._feeds]
         text = document({"feeds": feeds, "notes": self._notes, "version": version("tauwatch")})
-        try:
+        with overwriting.explained(self.target):
             target = self.target.resolve()
             with tempfile.TemporaryDirectory(prefix=".tauwatch-", dir=target.parent) as scratch:
                 draft = Path(scratch, "draft")
                 draft.write_text(text, "utf-8")
                 draft.replace(target)
-        except OSError as error:
-            raise UserError(f"cannot write {self.target}: {error.strerror}") from None
         return True
 
 

@@ -30,7 +30,7 @@ class Output:
         self._path, self._overwrite = Path(given), overwrite
         self._inputs = [path for record in records for path in record]
         self._written: set[str] = set()
-        with _explained(self._path):
+        with overwriting.explained(self._path):
             self._is_folder = given.endswith(os.sep) or (bool(given) and self._path.is_dir())
             if self._is_folder:
                 return
@@ -43,7 +43,7 @@ class Output:
     def write(self, feeds: Sequence[dict[str, Any]]) -> None:
         """One record's feeds. Notes in each where it went."""
         if self._is_folder:
-            with _explained(self._path):
+            with overwriting.explained(self._path):
                 self._path.mkdir(parents=True, exist_ok=True)
             for feed in feeds:
                 self._write(self._path_for(feed), [feed])
@@ -65,7 +65,7 @@ class Output:
 
     def _write(self, path: Path, feeds: Sequence[dict[str, Any]]) -> None:
         columns = {_heading(feed): feed["bins"].values for feed in feeds}
-        with _explained(path), self._open(path) as file:
+        with overwriting.explained(path), self._open(path) as file:
             if path.suffix.lower() == ".npy":
                 table = np.column_stack(list(columns.values()))
                 np.save(file, table if len(columns) > 1 else table[:, 0])
@@ -99,11 +99,3 @@ class Output:
 def _heading(feed: dict[str, Any]) -> str:
     unit = f" ({feed['unit']})" if feed["unit"] else ""
     return column_of(feed) + suffix(feed["size"], feed["method"]) + unit
-
-
-@contextlib.contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror or error}") from None
